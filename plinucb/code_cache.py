@@ -22,6 +22,7 @@ import platformdirs
 from numba.core import serialize
 from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
+from numba.core.runtime import rtsys
 
 from plinucb.files import write_atomically
 
@@ -57,6 +58,8 @@ def _fingerprint(module: str) -> str | None:
 def _modules_in(numba_type: Any) -> Iterator[str]:
     if hasattr(numba_type, "instance_class"):
         yield numba_type.instance_class.__module__
+    if isinstance(numba_type, numba.types.CPointer):
+        yield from _modules_in(numba_type.dtype)
     for part in getattr(numba_type, "types", ()):
         yield from _modules_in(part)
 
@@ -64,8 +67,8 @@ def _modules_in(numba_type: Any) -> Iterator[str]:
 class CodeCache(NullCache):
     """One function's compiled versions. A reader's own functions and states are not stored."""
 
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self._module, self._name = function.__module__, function.__qualname__
+    def __init__(self, function: Callable[..., Any], variant: str) -> None:
+        self._module, self._name = function.__module__, function.__qualname__ + variant
         self.watch(self._module)
 
     @staticmethod
@@ -88,7 +91,8 @@ class CodeCache(NullCache):
         return cache_folder() / f"{self._name}-{hashlib.sha256(key.encode()).hexdigest()[:32]}"
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
-        target_context.refresh()
+        # numba's own cache readies the whole compiler here, which would double the start-up time.
+        rtsys.initialize(target_context)
         path = self._path(sig, target_context)
         if path is not None:
             # A missing or truncated file only means compiling again.

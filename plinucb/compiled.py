@@ -31,16 +31,17 @@ _registered: set[str] = set()
 
 def _jit(function: Callable[..., Any], options: dict[str, Any]) -> Any:
     dispatcher: Any = numba.njit(**options)(function)
-    dispatcher._cache = CodeCache(function)
+    pipeline = options.get("pipeline_class")
+    dispatcher._cache = CodeCache(function, pipeline.__name__ if pipeline else "")
     return dispatcher
 
 
-def kernel(function: Callable[..., Any]) -> Any:
+def kernel(function: Callable[..., Any], **options: Any) -> Any:
     """Compile a function that runs every round. It may slice arrays, but not create any.
 
     Only another kernel may receive a tuple of arrays from it, as it counts no references.
     """
-    return _jit(function, HOT)
+    return _jit(function, HOT | options)
 
 
 class _NoOverlap(Compiler):
@@ -51,7 +52,7 @@ class _NoOverlap(Compiler):
 
 def kernel_on_distinct_arrays(function: Callable[..., Any]) -> Any:
     """A kernel whose arrays never overlap, so that their values can stay in registers."""
-    return _jit(function, HOT | {"pipeline_class": _NoOverlap})
+    return kernel(function, pipeline_class=_NoOverlap)
 
 
 def routine(function: Callable[..., Any]) -> Any:

@@ -6,7 +6,7 @@ It lives in vector registers. These names exist only inside compiled code.
 
 import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -101,6 +101,33 @@ def store(typing: Any, array: Any, start: Any, values: Any) -> Any:
     return types.none(array, types.intp, _LANES), lower
 
 
+@intrinsic
+def transpose(typing: Any, rows: Any, first: Any, step: Any, block: Any, start: Any) -> Any:
+    """Copy a tile of 8 by 8 floats, so that each of its rows becomes a lane of ``block``.
+
+    The tile begins ``first`` places into ``rows``, whose rows have length ``step``. It is written
+    from ``start`` places into ``block``.
+    """
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        def eight_rows(kind: Any, array: Any, place: Any, length: Any) -> Iterator[Any]:
+            for _ in range(8):
+                address = _address(context, builder, kind, array, place)
+                yield builder.bitcast(address, ir.VectorType(ir.DoubleType(), 8).as_pointer())
+                place = builder.add(place, length)
+
+        tile = [builder.load(row, align=8) for row in eight_rows(rows, *args[:3])]
+        order = ir.VectorType(ir.IntType(32), 8)
+        zips = [order([half + i // 2 + i % 2 * 8 for i in range(8)]) for half in (0, 4)]
+        for _ in range(3):  # three perfect shuffles transpose it
+            tile = [builder.shuffle_vector(tile[i], tile[i + 4], z) for i in range(4) for z in zips]
+        targets = eight_rows(block, args[3], args[4], args[4].type(WIDTH))
+        for values, row in zip(tile, targets, strict=True):
+            builder.store(values, row, align=8)
+
+    return types.none(rows, types.intp, types.intp, block, types.intp), lower
+
+
 def _call(builder: Any, name: str, args: Any) -> Any:
     kind = ir.FunctionType(_VECTOR, [_VECTOR] * len(args))
     function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{WIDTH}f64")
@@ -115,6 +142,16 @@ def add_product(typing: Any, total: Any, left: Any, right: Any) -> Any:
         return _call(builder, "fmuladd", [args[1], args[2], args[0]])
 
     return _LANES(_LANES, _LANES if left == _LANES else types.float64, _LANES), lower
+
+
+@intrinsic
+def subtract_product(typing: Any, total: Any, left: Any, right: Any) -> Any:
+    """``total - left * right`` for a float ``left``, likewise in one instruction."""
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _call(builder, "fmuladd", [args[1], builder.fneg(args[2]), args[0]])
+
+    return _LANES(_LANES, types.float64, _LANES), lower
 
 
 @intrinsic
@@ -156,15 +193,24 @@ def total(typing: Any, values: Any) -> Any:
     return types.float64(_LANES), lambda _, builder, __, args: _fold(builder, args[0], add)
 
 
-@intrinsic
-def reaching(typing: Any, values: Any, floor: Any) -> Any:
-    """An integer with a bit set for each lane that is at least ``floor``."""
-
+def _comparison(symbol: str) -> Any:
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        flags = builder.fcmp_ordered(">=", args[0], _spread(builder, args[1]))
+        flags = builder.fcmp_ordered(symbol, args[0], _spread(builder, args[1]))
         return builder.zext(builder.bitcast(flags, ir.IntType(WIDTH)), ir.IntType(64))
 
     return types.int64(_LANES, types.float64), lower
+
+
+@intrinsic
+def reaching(typing: Any, values: Any, floor: Any) -> Any:
+    """An integer with a bit set for each lane that is at least ``floor``."""
+    return _comparison(">=")
+
+
+@intrinsic
+def below(typing: Any, values: Any, floor: Any) -> Any:
+    """Likewise for each lane that is less than ``floor``. A NaN is in neither set."""
+    return _comparison("<")
 
 
 @intrinsic

@@ -11,7 +11,8 @@ from plinucb import checks, lanes
 from plinucb.compiled import compiled, kernel
 from plinucb.lanes import WIDTH, aligned
 from plinucb.layout import copy_into
-from plinucb.offer import Offer, best_arm, lay_out
+from plinucb.offer import GUESSES, Offer, best_arm_given, lay_out
+from plinucb.unroll import short
 
 LONGEST_STRETCH = 8192
 DrawArms = Callable[[int, int, np.random.Generator], Any]
@@ -22,7 +23,8 @@ class Listed(NamedTuple):
     """Arm sets written out in full, end to end, with the room that an ``Offer`` needs.
 
     Set s has the rows ``starts[s, 0]`` up to ``starts[s + 1, 0]`` of ``arms``, and likewise the
-    blocks that column 1 gives. Round t offers set ``offered[t]``.
+    blocks that column 1 gives. Round t offers set ``offered[t]``. ``guesses`` is for
+    ``best_arm_given``.
     """
 
     arms: np.ndarray
@@ -33,6 +35,7 @@ class Listed(NamedTuple):
     scores: np.ndarray
     spare: np.ndarray
     work: np.ndarray
+    guesses: np.ndarray
 
     def pick(self, state: Any, t: int, context: int, random: np.ndarray, arm: np.ndarray) -> None:
         """Write to ``arm`` the arm that ``state`` scores highest in round ``t``."""
@@ -48,9 +51,14 @@ class Listed(NamedTuple):
             random,
         )
         state.score(context, offer)
-        chosen = offer.arms[best_arm(offer)]
-        for j in range(len(arm)):
-            arm[j] = chosen[j]
+        _copy(offer.arms[best_arm_given(offer, self.guesses, context)], arm)
+
+
+@short
+@kernel
+def _copy(chosen: np.ndarray, arm: np.ndarray) -> None:
+    for j in range(len(arm)):
+        arm[j] = chosen[j]
 
 
 def _empty_menu(n_sets: int, n_blocks: int, longest: int, dim: int) -> Listed:
@@ -65,6 +73,7 @@ def _empty_menu(n_sets: int, n_blocks: int, longest: int, dim: int) -> Listed:
         scratch[0],
         scratch[1:],
         aligned(2 * dim + 2, WIDTH),
+        np.zeros(GUESSES, np.uint8),
     )
 
 
@@ -81,6 +90,15 @@ def _put(menu: Listed, s: int, given: np.ndarray) -> bool:
     return lay_out(given, menu.arms[row:], menu.blocks[block:])
 
 
+def _menu_of(sets: list[np.ndarray], dim: int) -> Listed:
+    sizes = [_blocks_for(arms) for arms in sets]
+    menu = _empty_menu(len(sizes), sum(sizes), max(sizes), dim)
+    for s, arms in enumerate(sets):
+        _put(menu, s, arms)
+    return menu
+
+
+@short
 @kernel
 def dot(theta: np.ndarray, arm: np.ndarray) -> float:
     """theta' a, always summed in the same order, so that the best arm's gap is exactly zero."""
@@ -124,16 +142,21 @@ class Supply(ABC):
 
 
 class FixedSupply(Supply):
-    """One arm set for all contexts, or one for each."""
+    """One arm set for all contexts, or one for each.
 
-    def __init__(self, sets: Sequence[np.ndarray], theta: np.ndarray) -> None:
-        distinct = {id(arms): arms for arms in sets}
-        number = {key: s for s, key in enumerate(distinct)}
+    The problems of a call often have the same arms, and then the ``finished`` one's menu serves.
+    """
+
+    def __init__(
+        self, sets: Sequence[np.ndarray], theta: np.ndarray, finished: Supply | None
+    ) -> None:
+        self.distinct = {id(arms): arms for arms in sets}
+        number = {key: s for s, key in enumerate(self.distinct)}
         self.set_of = np.full(len(theta), [number[id(arms)] for arms in sets])
-        sizes = [_blocks_for(arms) for arms in distinct.values()]
-        self.menu = _empty_menu(len(sizes), sum(sizes), max(sizes), theta.shape[1])
-        for s, arms in enumerate(distinct.values()):
-            _put(self.menu, s, arms)
+        if isinstance(finished, FixedSupply) and list(finished.distinct) == list(self.distinct):
+            self.menu: Listed = finished.menu
+        else:
+            self.menu = _menu_of(list(self.distinct.values()), theta.shape[1])
         cost = len(self.menu.scores) * (theta.shape[1] + 1) ** 2
         self.longest = max(1, 2**30 // cost)
         self.theta, self.best = theta, np.full(len(theta), np.nan)
@@ -164,7 +187,7 @@ class ChangingSupply(Supply):
 
     def __init__(self, draw: DrawArms, theta: np.ndarray, dims: Sequence[int]) -> None:
         self.draw, self.theta, self.dims = draw, theta, dims
-        self.full = 1 + 2**15 // (WIDTH * theta.shape[1])
+        self.full = 1 + min(200, 2**18 // (WIDTH * theta.shape[1]))  # blocks in a stretch
         self.menu = _empty_menu(self.full, self.full, 0, theta.shape[1])
 
     def stretch(

@@ -13,6 +13,9 @@ from plinucb.lanes import WIDTH
 TIE = 1e-11
 """Scores within this fraction of the best one count as tied."""
 
+GUESSES = 1024
+"""How many contexts' last choices ``best_arm_given`` remembers. A power of two."""
+
 
 class Offer(NamedTuple):
     """The arms on offer, and room to score them.
@@ -53,12 +56,18 @@ def copy_padded(given: np.ndarray, padded: np.ndarray) -> bool:
 @kernel
 def lay_out(given: np.ndarray, arms: np.ndarray, blocks: np.ndarray) -> bool:
     """Copy arms into the two layouts of an ``Offer``. Returns whether all values are in bounds."""
-    within = True
-    for a in range(len(given)):
-        within &= copy_padded(given[a], arms[a])
-        block, lane = blocks[a // WIDTH], a % WIDTH
-        for j in range(arms.shape[1]):
-            block[1 + j, lane] = arms[a, j]
+    within, dim = True, arms.shape[1]
+    for first in range(0, len(given), WIDTH):
+        block, rows = blocks[first // WIDTH], arms[first : min(first + WIDTH, len(given))]
+        for lane in range(len(rows)):
+            within &= copy_padded(given[first + lane], rows[lane])
+        tiled = dim // 8 * 8 if len(rows) == WIDTH else 0
+        for j in range(0, tiled, 8):
+            for lane in range(0, WIDTH, 8):
+                lanes.transpose(rows, lane * dim + j, dim, block, (1 + j) * WIDTH + lane)
+        for j in range(tiled, dim):
+            for lane in range(len(rows)):
+                block[1 + j, lane] = rows[lane, j]
     return within
 
 
@@ -71,7 +80,7 @@ def _tied_from(best: float) -> float:
 def best_arm(offer: Offer) -> int:
     """The arm with the highest score. Ties are broken uniformly at random."""
     n_arms, best = len(offer.arms), -np.inf
-    if n_arms <= WIDTH:  # the usual case, without loops: one block, and no tie
+    if n_arms <= WIDTH:  # without loops, for one block and no tie
         scores = lanes.head(lanes.load(offer.scores, 0), n_arms)
         bits = lanes.reaching(scores, _tied_from(lanes.largest(scores)))
         if bits and not bits & (bits - 1):
@@ -91,6 +100,23 @@ def best_arm(offer: Offer) -> int:
             bits &= bits - 1
     if choice < 0:
         raise FloatingPointError("the policy's scores are NaN")
+    return choice
+
+
+@kernel
+def best_arm_given(offer: Offer, guesses: np.ndarray, context: int) -> int:
+    """``best_arm``, but sooner when a context's last choice is again the only best.
+
+    That holds in most rounds. The processor learns to bet on the test below, and so starts on the
+    update before the scores are ready. ``guesses`` has ``GUESSES`` entries, and changes no result.
+    """
+    n_arms, slot = len(offer.arms), context & (GUESSES - 1)
+    guess = guesses[slot] & (WIDTH - 1)
+    if n_arms <= WIDTH:
+        beaten = lanes.below(lanes.load(offer.scores, 0), _tied_from(offer.scores[guess]))
+        if ~beaten & ((1 << n_arms) - 1) == 1 << guess:
+            return guess
+    choice = guesses[slot] = best_arm(offer)
     return choice
 
 

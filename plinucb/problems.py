@@ -1,5 +1,6 @@
 """The environment: the partitioned linear bandit of the thesis's chapter 4."""
 
+import functools
 import reprlib
 import weakref
 from collections.abc import Callable, Sequence
@@ -9,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from plinucb import checks
-from plinucb.layout import LARGEST_MODEL
+from plinucb.compiled import routine
+from plinucb.layout import LARGEST_MODEL, Layout
 from plinucb.menus import ChangingSupply, FixedSupply, ImplicitArms, Supply
 
 LARGEST_CUBE = 20
@@ -19,9 +21,18 @@ LARGEST_LISTS = 2e8
 # The read-only arm sets that problems hold, by id. Another problem can share one without a copy.
 _held: weakref.WeakValueDictionary[int, np.ndarray] = weakref.WeakValueDictionary()
 
+
+def _gaussian(rng: np.random.Generator, count: int) -> np.ndarray:
+    return rng.standard_normal(count)
+
+
+# numba draws the same numbers three times as fast, but takes 2000 draws' time to get going.
+_many_gaussian = routine(_gaussian)
+
+
 # Each law has mean 0 and variance 1.
 NOISES: dict[str, Callable[[np.random.Generator, int], np.ndarray]] = {
-    "gaussian": lambda rng, n: rng.standard_normal(n),
+    "gaussian": lambda rng, n: (_many_gaussian if n > 2000 else _gaussian)(rng, n),
     "uniform": lambda rng, n: rng.uniform(-(3**0.5), 3**0.5, n),
     "student-t": lambda rng, n: rng.standard_t(3, n) / 3**0.5,
 }
@@ -124,6 +135,14 @@ class Problem:
         """The number of global coordinates, k."""
         return len(self.theta_global)
 
+    @functools.cached_property
+    def _dims(self) -> np.ndarray:
+        return np.array(self.dims)
+
+    def layout(self, seed: int) -> Layout:
+        """The sizes that a policy is told."""
+        return Layout(self._dims.copy(), self.n_global, seed)
+
     def arms_of(self, context: int) -> Any:
         """A context's arm set."""
         checks.integer("context", context, 0, self.n_contexts - 1)
@@ -141,14 +160,15 @@ class Problem:
             return np.nan
         return float(((arms[:, :k] - subarm) @ self.theta_global).max())
 
-    def supply(self) -> Supply:
-        """The arm sets in the form that the interaction loop takes."""
+    def supply(self, finished: Supply | None = None) -> Supply:
+        """The arm sets in the form that the loop takes. It may take over a ``finished`` supply."""
         theta = self.theta.copy()
         if isinstance(self.arms, ImplicitArms):
             return self.arms.supply(theta)
         if callable(self.arms):
             return ChangingSupply(self.arms, theta, self.dims)
-        return FixedSupply(self.arms if isinstance(self.arms, tuple) else [self.arms], theta)
+        sets = self.arms if isinstance(self.arms, tuple) else [self.arms]
+        return FixedSupply(sets, theta, finished)
 
     def draw_contexts(
         self, first_round: int, count: int, rng: Callable[[], np.random.Generator]
@@ -159,12 +179,17 @@ class Problem:
             return np.searchsorted(edges / edges[-1], rng().random(count), side="right")
         if self.arrivals == "uniform":
             return (rng().random(count) * self.n_contexts).astype(np.int64)
-        rounds = np.arange(first_round, first_round + count)
-        return rounds - rounds // self.n_contexts * self.n_contexts  # NumPy's % is far slower
+        return _in_turn(first_round % self.n_contexts, count, self.n_contexts).copy()
 
     def draw_noise(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """The noise of the next ``count`` rounds."""
         return self.noise_sd * NOISES[self.noise](rng, count)
+
+
+@functools.lru_cache(16)
+def _in_turn(first: int, count: int, n_contexts: int) -> np.ndarray:
+    rounds = np.arange(first, first + count)
+    return rounds - rounds // n_contexts * n_contexts  # NumPy's % is far slower
 
 
 def _vectors(value: Any) -> tuple[np.ndarray, ...]:

@@ -22,7 +22,7 @@ from plinucb import lanes
 from plinucb.compiled import kernel, kernel_on_distinct_arrays
 from plinucb.lanes import WIDTH
 from plinucb.offer import Offer
-from plinucb.unroll import unrolled
+from plinucb.unroll import short, unrolled
 
 
 class Ellipsoid(NamedTuple):
@@ -76,6 +76,7 @@ def absorb(factor: np.ndarray, row: np.ndarray, variance: float, stop: int) -> f
     return variance
 
 
+@short
 @kernel
 def fill(row: np.ndarray, arm: np.ndarray, reward: float) -> None:
     """Set ``row = [reward, *arm]``."""
@@ -109,7 +110,7 @@ def sweep(factor: np.ndarray, block: np.ndarray, work: np.ndarray, stop: int) ->
             if j <= stop:
                 break
             if top < 8:
-                part = lanes.add_product(part, -factor[j, i], lanes.load(work, j * WIDTH))
+                part = lanes.subtract_product(part, factor[j, i], lanes.load(work, j * WIDTH))
             else:  # along a long chain, an addition waits less than a fused multiply-add
                 part -= factor[j, i] * lanes.load(work, j * WIDTH)
         lanes.store(work, i * WIDTH, part)

@@ -114,9 +114,9 @@ class Pace:
 
 def run_all(plan: Plan, tasks: Iterable[Task]) -> Iterator[list[Outcome]]:
     """Each run's outcomes, one for each policy."""
-    pace = Pace()
+    pace, supply = Pace(), None
     for problem, number, repetitions in tasks:
-        supply = problem.supply()
+        supply = problem.supply(supply)
         for repetition in repetitions:
             yield _run(plan, problem, supply, (number, repetition), pace)
 
@@ -129,7 +129,7 @@ def _run(
 
     rng = Streams(seed, key)
     random, policy_seed = rng.seeds(POLICY).generate_state(2, np.uint64).reshape(2, 1)
-    layout = Layout(np.array(problem.dims), problem.n_global, int(policy_seed[0]))
+    layout = problem.layout(int(policy_seed[0]))
     players = [Player(policy, problem, layout, random, len(marks)) for policy in policies.values()]
     if isinstance(problem.arms, ImplicitArms):
         for player in players:

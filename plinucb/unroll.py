@@ -1,4 +1,4 @@
-"""Straight-line machine code for small factors.
+"""Straight-line machine code for a few coordinates.
 
 With five coordinates, a triangular loop spends longer on counting than on arithmetic. Telling the
 compiler the size removes the loops, and changes no result.
@@ -6,11 +6,53 @@ compiler the size removes the loops, and changes no result.
 
 from typing import Any
 
+from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.compiler_machinery import register_pass
+from numba.core.lowering import Lower
+from numba.core.typed_passes import NativeLowering
 
 from plinucb.compiled import kernel
 from plinucb.lanes import intrinsic
+
+
+class _MarkLoops(Lower):
+    """Tells LLVM that every loop is as it should be: one step at a time."""
+
+    def post_lower(self) -> None:
+        super().post_lower()
+        hints = ["llvm.loop.unroll.runtime.disable"], ["llvm.loop.isvectorized", ir.IntType(32)(1)]
+        loop = self.module.add_metadata(["loop"])
+        loop.operands = (loop, *map(self.module.add_metadata, hints))  # it must name itself first
+        for block in self.function.blocks:
+            if isinstance(block.terminator, ir.Branch | ir.ConditionalBranch):
+                block.terminator.set_metadata("llvm.loop", loop)
+
+
+@register_pass(mutates_CFG=True, analysis_only=False)
+class _LoweringWithMarks(NativeLowering):
+    _name = "plinucb_short_loops"
+    lowering_class = _MarkLoops
+
+
+def short(body: Any) -> Any:
+    """A kernel's twin for a few coordinates, whose loops take one number at a time.
+
+    LLVM would take four at a time. It could then no longer remove a loop, and the processor
+    stalls when it reads four numbers at once that were just written one by one.
+    """
+    base: Any = body._compiler.pipeline_class
+
+    class _Short(base):
+        def define_pipelines(self) -> Any:
+            [steps] = super().define_pipelines()
+            place = [step for step, _ in steps.passes].index(NativeLowering)
+            steps.passes[place] = _LoweringWithMarks, "lowering"
+            steps.finalize()
+            return [steps]
+
+    return kernel(body.py_func, pipeline_class=_Short)
 
 
 @intrinsic
@@ -27,20 +69,20 @@ def _sized(typing: Any, factor: Any, size: Any) -> Any:
 
 def unrolled(body: Any) -> Any:
     """Give a kernel, whose first of four arguments is a factor, a copy for 2 to 6 coordinates."""
-    function = body.py_func
+    function, small = body.py_func, short(body)
 
     def by_size(factor: Any, a: Any, b: Any, c: Any) -> Any:
         size = len(factor)
         if size == 3:
-            return body(_sized(factor, 3), a, b, c)
+            return small(_sized(factor, 3), a, b, c)
         if size == 4:
-            return body(_sized(factor, 4), a, b, c)
+            return small(_sized(factor, 4), a, b, c)
         if size == 5:
-            return body(_sized(factor, 5), a, b, c)
+            return small(_sized(factor, 5), a, b, c)
         if size == 6:
-            return body(_sized(factor, 6), a, b, c)
+            return small(_sized(factor, 6), a, b, c)
         if size == 7:
-            return body(_sized(factor, 7), a, b, c)
+            return small(_sized(factor, 7), a, b, c)
         return body(factor, a, b, c)
 
     by_size.__module__, by_size.__qualname__ = (

@@ -1,5 +1,6 @@
 """P-LinUCB (Algorithms 5.1 and 5.3)."""
 
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
@@ -145,7 +146,8 @@ class PLinUCB(RidgePolicy):
     allows_spare_contexts: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
-        self._unsplit()
+        super().__post_init__()
+        checks.flag("opening_pulls", self.opening_pulls)
         if not isinstance(self.refresh, Refresh):
             checks.flag("refresh", self.refresh)
         mape = MovingMape(self.threshold, self.window)
@@ -163,6 +165,7 @@ class PLinUCB(RidgePolicy):
                 "which criterion replaces: give one or the other"
             )
 
+    @functools.cached_property
     def _unsplit(self) -> IndLinUCB:
         return IndLinUCB(radius=self.radius, ridge=self.ridge, opening_pulls=self.opening_pulls)
 
@@ -178,7 +181,7 @@ class PLinUCB(RidgePolicy):
     def initial_state(self, layout: Layout) -> PartitionedState | PooledState:
         k = layout.n_global
         thesis = PartitionedState(
-            self._unsplit().initial_state(layout),
+            self._unsplit.initial_state(layout),
             self._criterion_state(layout),
             np.zeros((k + 1, k + 1)),
             np.zeros(k),
@@ -203,7 +206,7 @@ class PLinUCB(RidgePolicy):
 
     def prepare_search(self, state: Any, arms: ImplicitArms) -> None:
         if self.opening_pulls:
-            self._unsplit().prepare_search(state, arms)
+            self._unsplit.prepare_search(state, arms)
         if isinstance(state, PooledState):
             known, marks = state.certificate, state.thesis.marks
             if heeds_rivals(known, state.refreshes, marks) and meet_box(known, arms.bounds):
