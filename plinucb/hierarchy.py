@@ -169,11 +169,14 @@ def sweep(model: Model, slot: int, work: np.ndarray) -> Any:
 def sweep_units(model: Model, slot: int, first: int, weight: float, work: np.ndarray) -> None:
     """Sweep theta_ij + weight * mu_j for 32 j from ``first``. Variances end in the last row."""
     dim = len(model.shared) - 1
+    last = min(first + WIDTH, dim)
     for i in range(2 * dim + 1):
         lanes.store(work, i * WIDTH, lanes.full(0.0))
-    for j in range(first, min(first + WIDTH, dim)):
+    for j in range(first, last):
         work[1 + j, j - first], work[1 + dim + j, j - first] = weight, 1.0
-    lanes.store(work, (2 * dim + 1) * WIDTH, sweep(model, slot, work))
+    # The rows of later coordinates would meet only zeros.
+    variance = ridge.sweep(model.local[slot, : 1 + dim + last], work, work, dim)
+    lanes.store(work, (2 * dim + 1) * WIDTH, variance + ridge.sweep(model.shared, work, work, 0))
 
 
 @routine

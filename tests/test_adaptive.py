@@ -60,7 +60,8 @@ def test_scores_match_a_batch_solve_on_stacked_features(rounds, active):
 
 
 @pytest.mark.parametrize(
-    ("dim", "span", "rounds"), [(3, 3, 0), (3, 3, 2), (6, 4, 90), (40, 40, 90)]
+    ("dim", "span", "rounds"),
+    [(3, 3, 0), (3, 3, 2), (6, 4, 90), (7, 7, 90), (40, 40, 90), (67, 67, 150)],
 )
 def test_many_arms_score_as_they_do_a_few_at_a_time(dim, span, rounds):
     rng = np.random.default_rng(10)

@@ -11,6 +11,7 @@ import numpy as np
 from plinucb import checks, hierarchy, hierarchy_fit, lanes, ridge
 from plinucb.agent import Agent
 from plinucb.compiled import compiled, kernel, routine
+from plinucb.fold import folds_safely, score_many
 from plinucb.hierarchy import (
     WEAK,
     Model,
@@ -87,47 +88,6 @@ def refit(sums: Sums, model: Model, ratios: np.ndarray, tuning: np.ndarray, nove
     tuning[GROWTH] = 0.35 + 2 * (contrast - 1) / (contrast + 30)
 
 
-@kernel
-def _folds_safely(sums: Sums, model: Model) -> bool:
-    """Whether mu is known in every direction. A flat one would swamp the fold with rounding."""
-    for j in range(len(model.shared) - 1):
-        if model.shared[1 + j, 1 + j] * mean_square(sums, j) > 1e6:
-            return False
-    return True
-
-
-@routine
-def score_many(model: Model, slot: int, alpha: float, offer: Offer) -> None:
-    """The same scores for a quarter of the work an arm, after O(d^3) of preparation.
-
-    An arm's variance is a weighted sum of 2 d squares, each linear in the arm. ``absorb`` reduces
-    them to d, as it would reduce rows of data. Coordinate j takes place d - j in that factor.
-    """
-    dim, work, own = len(model.shared) - 1, offer.work, model.local[slot]
-    forms, folded = np.zeros((2 * dim + 1, dim + 1)), np.zeros((dim + 1, dim + 1))
-    for first in range(0, dim, WIDTH):
-        hierarchy.sweep_units(model, slot, first, 0.0, work)
-        for i in range(len(forms)):
-            for j in range(first, min(first + WIDTH, dim)):
-                forms[i, dim - j] = work[i, j - first]
-    for m in range(1, dim + 1):
-        j = 2 * dim + 1 - m
-        for i in range(m):
-            folded[m, i] = forms[j, i]
-        folded[m, m] = 1 / max(own[j, j], 1e-200)
-    for j in range(1, dim + 1):
-        ridge.absorb(folded, forms[j], 1 / model.shared[j, j], 0)
-    for b in range(len(offer.blocks)):
-        block, mean, variance = offer.blocks[b], lanes.full(0.0), lanes.full(0.0)
-        for m in range(1, dim + 1):
-            part = lanes.load(block, (dim + 1 - m) * WIDTH)
-            mean -= forms[0, m] * part
-            for i in range(1, m):
-                part += folded[m, i] * lanes.load(block, (dim + 1 - i) * WIDTH)
-            variance += 1 / folded[m, m] * part * part
-        lanes.store(offer.scores, b * WIDTH, mean + alpha * lanes.sqrt(variance))
-
-
 @compiled
 class AdaptiveState(NamedTuple):
     """The data, the posterior at the present ratios tau^2 / sigma^2, and what the last refit set.
@@ -145,7 +105,7 @@ class AdaptiveState(NamedTuple):
         """The posterior mean of each arm's reward, plus a radius times its standard deviation."""
         dim, count, work = len(self.ratios), self.sums.counts[context], offer.work
         alpha = self.ellipsoid(context).radius
-        if len(offer.arms) > 128 + dim and _folds_safely(self.sums, self.model):
+        if len(offer.arms) > 128 + dim and folds_safely(self.sums, self.model):
             score_many(self.model, 1 + context if count else 0, alpha, offer)
             return
         for b in range(len(offer.blocks)):

@@ -1,0 +1,103 @@
+"""Score many arms under the hierarchical model, for a quarter of the work an arm.
+
+An arm's variance is a sum of 2 d squares, each linear in the arm: d for the context's deviation,
+which form a triangle, and d for mu. Householder reflections fold the second group into the
+triangle and leave every sum as it was. That takes O(d^3), and so pays only for many arms.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from plinucb import hierarchy, lanes
+from plinucb.compiled import kernel, routine
+from plinucb.hierarchy import Model, Sums, mean_square
+from plinucb.lanes import WIDTH
+from plinucb.offer import Offer
+
+
+@kernel
+def folds_safely(sums: Sums, model: Model) -> bool:
+    """Whether mu is known in every direction. A flat one would swamp the fold with rounding."""
+    for j in range(len(model.shared) - 1):
+        if model.shared[1 + j, 1 + j] * mean_square(sums, j) > 1e6:
+            return False
+    return True
+
+
+class Forms(NamedTuple):
+    """An arm's mean is ``mean @ a``, and its variance |triangle @ a|^2 + |a @ common|^2."""
+
+    mean: np.ndarray
+    triangle: np.ndarray
+    common: np.ndarray
+
+
+@kernel
+def _write(forms: Forms, model: Model, slot: int, work: np.ndarray) -> None:
+    dim, own = len(forms.mean), model.local[slot]
+    for first in range(0, dim, WIDTH):
+        hierarchy.sweep_units(model, slot, first, 0.0, work)
+        for i in range(dim):
+            of_mu, of_own = math.sqrt(model.shared[1 + i, 1 + i]), math.sqrt(own[i - dim, i - dim])
+            for j in range(first, min(first + WIDTH, dim)):
+                forms.common[j, i] = of_mu * work[1 + i, j - first]
+                forms.triangle[i, j] = of_own * work[1 + dim + i, j - first]
+        for j in range(first, min(first + WIDTH, dim)):
+            forms.mean[j] = -work[0, j - first]
+
+
+@kernel
+def _dot(left: np.ndarray, right: np.ndarray) -> float:
+    products = lanes.full(0.0)
+    for start in range(0, len(left), WIDTH):
+        products = lanes.add_product(products, lanes.load(left, start), lanes.load(right, start))
+    return lanes.total(products)
+
+
+@kernel
+def _reflect(forms: Forms, j: int) -> None:
+    """Move coordinate j's part of ``common`` into row j of the triangle."""
+    row, spent = forms.triangle[j], forms.common[j]
+    length = math.sqrt(row[j] * row[j] + _dot(spent, spent))
+    if length == 0:
+        return
+    lead, row[j] = row[j] + length, -length
+    scale = 1 / (length * lead)
+    for i in range(j + 1, len(row)):
+        other = forms.common[i]
+        overlap = scale * (lead * row[i] + _dot(spent, other))
+        row[i] -= overlap * lead
+        for start in range(0, len(spent), WIDTH):
+            rest = lanes.subtract_product(
+                lanes.load(other, start), overlap, lanes.load(spent, start)
+            )
+            lanes.store(other, start, rest)
+
+
+@routine
+def score_many(model: Model, slot: int, alpha: float, offer: Offer) -> None:
+    """Write each arm's posterior mean plus ``alpha`` times its standard deviation."""
+    dim = len(model.shared) - 1
+    padded = (dim + WIDTH - 1) // WIDTH * WIDTH
+    room = np.zeros(dim * padded + 8)
+    common = room[-np.int64(room.ctypes.data) % 64 // 8 :][: dim * padded]  # on a cache line
+    forms = Forms(np.empty(dim), np.empty((dim, dim)), common.reshape(dim, padded))
+    _write(forms, model, slot, offer.work)
+    for j in range(dim):
+        _reflect(forms, j)
+    for b in range(len(offer.blocks)):
+        block, mean, variance = offer.blocks[b], lanes.full(0.0), lanes.full(0.0)
+        # Two rows at a time share each load.
+        for j in range(0, dim, 2):
+            upper, lower = forms.triangle[j], forms.triangle[min(j + 1, dim - 1)]
+            above, below = upper[j] * lanes.load(block, (1 + j) * WIDTH), lanes.full(0.0)
+            for i in range(j + 1, dim):
+                coordinate = lanes.load(block, (1 + i) * WIDTH)
+                above = lanes.add_product(above, upper[np.uint64(i)], coordinate)
+                below = lanes.add_product(below, lower[np.uint64(i)], coordinate)
+            variance += above * above + below * below
+        for j in range(dim):
+            mean = lanes.add_product(mean, forms.mean[j], lanes.load(block, (1 + j) * WIDTH))
+        lanes.store(offer.scores, b * WIDTH, mean + alpha * lanes.sqrt(variance))
