@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from plinucb import checks, draws, online, ridge
+from plinucb import checks, draws, online, pinned, ridge
 from plinucb.compiled import is_compiled
 from plinucb.layout import Layout, check_size
 from plinucb.menus import ImplicitArms
@@ -15,15 +15,13 @@ from plinucb.menus import ImplicitArms
 if TYPE_CHECKING:
     from plinucb.policies.base import Policy
 
-ARRAY, FLOAT = np.ndarray, np.dtype(np.float64)
-INTEGERS, FLOATS = (int, np.int64), (float, np.float64)
-
 
 def _writable(value: Any) -> Any:
     """``value`` with copies of its read-only arrays, which is how joblib sends large ones."""
     if hasattr(value, "_make"):
         return value._make(map(_writable, value))
-    return np.array(value) if isinstance(value, ARRAY) and not value.flags.writeable else value
+    is_read_only = isinstance(value, np.ndarray) and not value.flags.writeable
+    return np.array(value) if is_read_only else value
 
 
 class Agent:
@@ -47,11 +45,17 @@ class Agent:
     def _prepare(self) -> None:
         """Set up everything that is not worth saving."""
         self._dims = {i: dim for i, dim in enumerate(self.layout.dims.tolist()) if dim}
-        self._desk, self._padded = online.new_desk(1, self.layout.dim), np.zeros(self.layout.dim)
-        self._choose: Any = None
-        self._learn: Any = None
+        self._desk = online.new_desk(1, self.layout.dim)
+        self._bound: Any = None
         self._grows = self.policy.grows
         self._pick = online.pick if is_compiled(self.state) else online.pick.py_func
+
+    def _connect(self) -> None:
+        """Bind the kernels to the present state, unless they are bound to it."""
+        if self._bound is not self.state:
+            kit = self.state, self.layout.dims, self._desk, self.random
+            self._choose, self._learn = pinned.bind(kit, online.choose, online.learn)
+            self._bound = self.state
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if not name.startswith("_")}
@@ -74,59 +78,44 @@ class Agent:
     def select(self, context: int, arms: Any) -> Any:
         """The row of ``arms`` to pull; on an implicit set, the arm itself. Ties break at random."""
         # The usual call goes straight to compiled code. Any other is checked and converted first.
-        if (
-            type(arms) is ARRAY
-            and type(context) in INTEGERS
-            and arms.dtype == FLOAT
-            and arms.ndim == 2
-            and arms.shape[1] == self._dims.get(context)
-            and self._choose
-            and (choice := self._choose(self.state, context, arms, self._desk, self.random)) >= 0
-        ):
+        if self._bound is self.state and (choice := self._choose(context, arms)) >= 0:
             return choice
         if not isinstance(arms, ImplicitArms):
-            return self._checked_choice(context, arms, self.random)
+            return self._checked_choice(context, arms)
         if arms.dim != self._dim_of(context):
             raise ValueError(f"arms must have dimension {self._dim_of(context)}, not {arms.dim}")
         self.policy.prepare_search(self.state, arms)
         arm = np.empty(arms.dim)
-        self._pick(self.state, int(context), arms.menu(len(self._padded)), self.random, arm)
+        self._pick(self.state, int(context), arms.menu(len(self._desk.padded)), self.random, arm)
         return arm
 
-    def _checked_choice(self, context: int, arms: Any, random: np.ndarray) -> int:
+    def _checked_choice(self, context: int, arms: Any) -> int:
         arms = checks.arm_set("arms", arms, self._dim_of(context))
         if len(arms) > len(self._desk.arms):
-            self._desk = online.new_desk(len(arms), self.layout.dim)
-        call = (self.state, int(context), arms, self._desk, random)
-        self._choose = self._choose or online.bind(online.choose, *call)
-        return self._choose(*call)
+            self._desk, self._bound = online.new_desk(len(arms), self.layout.dim), None
+        self._connect()
+        return self._choose(int(context), arms)
 
     def scores(self, context: int, arms: Any) -> np.ndarray:
         """Each arm's index, which the next ``select`` would maximise. It changes nothing."""
         if isinstance(arms, ImplicitArms):
             raise TypeError(f"arms must be listed to be scored, and {arms} is an implicit set")
-        self._checked_choice(context, arms, self.random.copy())
+        before = self.random.copy()
+        try:
+            self._checked_choice(context, arms)
+        finally:
+            self.random[:] = before
         return self._desk.rows[0, : self._desk.size[0]].copy()
 
     def update(self, context: int, arm: Any, reward: float) -> None:
         """Learn from one pull. It may be of any arm, and may come late or out of order."""
         if self._grows:
             self.state = self.policy.reserve(self.state, 1)
-        if (
-            type(arm) is ARRAY
-            and type(context) in INTEGERS
-            and type(reward) in FLOATS
-            and arm.dtype == FLOAT
-            and arm.ndim == 1
-            and len(arm) == self._dims.get(context)
-            and self._learn
-            and self._learn(self.state, context, arm, reward, self._padded) >= 0
-        ):
+        if self._bound is self.state and self._learn(context, arm, reward) >= 0:
             return
         arm = self._checked_arm("arm", context, arm)
-        call = (self.state, int(context), arm, checks.number("reward", reward), self._padded)
-        self._learn = self._learn or online.bind(online.learn, *call)
-        self._learn(*call)
+        self._connect()
+        self._learn(int(context), arm, checks.number("reward", reward))
 
     def _checked_arm(self, name: str, context: int, arm: Any) -> np.ndarray:
         dim, arm = self._dim_of(context), checks.array(name, arm, 1)
@@ -160,13 +149,14 @@ class Agent:
         Its dimension is by default the largest so far, and may not be larger.
         """
         old, context = self.layout, self.n_contexts
-        largest = len(self._padded)
+        largest = len(self._desk.padded)
         dim = checks.integer("dim", largest if dim is None else dim, max(old.n_global, 1), largest)
         check_size(context + 1, largest)
         if context == old.n_contexts:
             extra = [0] * context if self.policy.allows_spare_contexts else [dim]
             layout = old._replace(dims=np.r_[old.dims, extra])
             self.state, self.layout = self.policy.grow(self.state, layout), layout
+            self._bound = None
         if self.policy.allows_spare_contexts:
             self.policy.admit(self.state, context, dim)
         self._dims[context] = self.layout.dims[context] = dim

@@ -1,13 +1,12 @@
 """The compiled side of the online agent: check one call's values, then run the policy."""
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 
+from plinucb import unchecked
 from plinucb.checks import LARGEST
-from plinucb.compiled import is_compiled, kernel
+from plinucb.compiled import kernel
 from plinucb.lanes import WIDTH, aligned
 from plinucb.offer import Offer, best_arm, copy_padded, lay_out
 
@@ -15,10 +14,10 @@ REFUSED = -1
 
 
 class Desk(NamedTuple):
-    """Room for up to ``len(arms)`` arms, in few arrays, because each costs time to pass.
+    """Room for up to ``len(arms)`` arms.
 
-    ``rows`` holds an offer's ``scores``, ``notes`` and ``spare``. ``size`` is the
-    number of arms that the last call left here.
+    ``rows`` holds an offer's ``scores``, ``notes`` and ``spare``. ``size`` is the number of arms
+    that the last call left here. ``padded`` takes the arm of an update.
     """
 
     arms: np.ndarray
@@ -26,6 +25,7 @@ class Desk(NamedTuple):
     rows: np.ndarray
     work: np.ndarray
     size: np.ndarray
+    padded: np.ndarray
 
 
 def new_desk(n_arms: int, dim: int) -> Desk:
@@ -37,6 +37,7 @@ def new_desk(n_arms: int, dim: int) -> Desk:
         aligned(6, (n_blocks + 1) * WIDTH),
         aligned(2 * dim + 2, WIDTH),
         np.zeros(1, np.int64),
+        np.zeros(dim),
     )
 
 
@@ -52,8 +53,12 @@ def _on_desk(arms: np.ndarray, desk: Desk) -> bool:
 
 
 @kernel
-def choose(state: Any, context: int, arms: np.ndarray, desk: Desk, random: np.ndarray) -> int:
-    """The best arm's row; REFUSED for arms that are not finite, not contiguous or too many."""
+def choose(pinned: Any, given_context: Any, given_arms: Any) -> int:
+    """The best arm's row; REFUSED unless the arms are valid, contiguous and fit on the desk."""
+    state, dims, desk, random = pinned[0]
+    context, arms = unchecked.index(given_context), unchecked.matrix(given_arms)
+    if not (0 <= context < len(dims) and 0 < dims[context] == arms.shape[1]):
+        return REFUSED
     n_arms, n_blocks = len(arms), (len(arms) + WIDTH - 1) // WIDTH
     if not 0 < n_arms <= len(desk.arms) or arms.strides != (8 * arms.shape[1], 8):
         return REFUSED
@@ -77,11 +82,16 @@ def choose(state: Any, context: int, arms: np.ndarray, desk: Desk, random: np.nd
 
 
 @kernel
-def learn(state: Any, context: int, arm: np.ndarray, reward: float, padded: np.ndarray) -> int:
-    """Update the state; REFUSED, with the state as it was, for values that are not finite."""
-    if not (copy_padded(arm, padded) and abs(reward) <= LARGEST):
+def learn(pinned: Any, given_context: Any, given_arm: Any, given_reward: Any) -> int:
+    """Update the state; REFUSED, with the state as it was, unless all three are valid."""
+    state, dims, desk, _ = pinned[0]
+    context, arm = unchecked.index(given_context), unchecked.vector(given_arm)
+    reward = unchecked.number(given_reward)
+    if not (0 <= context < len(dims) and 0 < dims[context] == len(arm)):
         return REFUSED
-    state.learn(context, padded, reward)
+    if not (copy_padded(arm, desk.padded) and abs(reward) <= LARGEST):
+        return REFUSED
+    state.learn(context, desk.padded, reward)
     return 0
 
 
@@ -89,16 +99,3 @@ def learn(state: Any, context: int, arm: np.ndarray, reward: float, padded: np.n
 def pick(state: Any, context: int, menu: Any, random: np.ndarray, arm: np.ndarray) -> None:
     """Write to ``arm`` the state's choice from an implicit set's menu."""
     menu.pick(state, 0, context, random, arm)
-
-
-def bind(function: Any, state: Any, *others: Any) -> Callable[..., int]:
-    """``choose`` or ``learn`` as machine code for this state and arguments like ``others``.
-
-    Calling it skips numba's dispatch, and so its checks: the arms must be a float64 array with
-    the right number of axes and columns.
-    """
-    if not is_compiled(state):
-        return function.py_func
-    types = [numba.typeof(value) for value in (state, *others)]
-    types[2] = types[2].copy(layout="C" if types[2].ndim == 2 else "A", readonly=True)
-    return function.compile(tuple(types))
