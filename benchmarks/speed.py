@@ -185,8 +185,8 @@ def processes():
         "the same, cached": "100, 1",
         "1000 runs": "5000, 1000",
         "T = 10⁷": "10**7, 1",
-        "14,000 runs, 1 worker": "5000, 14_000",
-        "14,000 runs, 2 workers": "5000, 14_000, workers=2",
+        "18,000 runs, 1 worker": "5000, 18_000",
+        "18,000 runs, 2 workers": "5000, 18_000, workers=2",
         "100,000 runs, 1 worker": "5000, 100_000",
         "100,000 runs, 2 workers": "5000, 100_000, workers=2",
     }

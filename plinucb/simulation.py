@@ -10,6 +10,7 @@ from tqdm import tqdm
 
 from plinucb import checks
 from plinucb.layout import check_size
+from plinucb.policies.base import Policy
 from plinucb.problems import Problem
 from plinucb.results import Results
 from plinucb.runs import Plan, Task, run_all
@@ -68,6 +69,7 @@ def simulate(
         checkpoints = min(max(20_000_000 // (n_runs * len(policies)), 20), 200)
     n_points = min(checks.integer("checkpoints", checkpoints, 1), horizon)
     _check_fits(problems, n_runs * len(policies), horizon, n_points, keep_history)
+    _try_largest(problems, policies)
 
     points, (step, rest) = np.arange(1, n_points + 1), divmod(horizon, n_points)
     marks = points * step - (-points * rest // n_points)  # points * horizon could overflow
@@ -162,3 +164,12 @@ def _check_fits(
             f"horizon={horizon:,} over {n_curves:,} runs is more than the limit of "
             f"{MOST_ROUNDS:g} rounds in one call"
         )
+
+
+def _try_largest(problems: list[Problem], policies: dict[str, Any]) -> None:
+    """Let a policy refuse a problem that is too large for it now, not when its turn comes."""
+    n, dim = np.array([problem.theta.shape for problem in problems]).T
+    for number in {size.argmax() for size in (n, dim, n * dim, n * (dim + 1) ** 2)} - {0}:
+        for policy in policies.values():
+            if isinstance(policy, Policy):
+                policy.state_for(problems[number], problems[number].layout(0))

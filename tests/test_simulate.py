@@ -130,6 +130,15 @@ def test_a_bad_or_oversized_request_is_refused_by_name(name, value):
         pl.simulate(**{"problem": PROBLEMS, "policies": POLICIES} | {name: value})
 
 
+def test_a_policys_own_limit_is_met_before_the_first_problem_runs():
+    def untouched(t, context, rng):
+        pytest.fail("the first problem was run")
+
+    problems = pl.random_problems(1, arms=untouched) + pl.random_problems(1, n_contexts=20_000)
+    with pytest.raises(ValueError, match="too large for GOBLin"):
+        pl.simulate(problems, {"GOBLin": pl.GOBLin()})
+
+
 def test_importing_the_package_loads_only_the_core():
     code = "import sys, plinucb; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
