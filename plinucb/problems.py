@@ -22,17 +22,22 @@ LARGEST_LISTS = 2e8
 _held: weakref.WeakValueDictionary[int, np.ndarray] = weakref.WeakValueDictionary()
 
 
-def _gaussian(rng: np.random.Generator, count: int) -> np.ndarray:
+@routine
+def _compiled_gaussian(rng: np.random.Generator, count: int) -> np.ndarray:
     return rng.standard_normal(count)
 
 
-# numba draws the same numbers three times as fast, but takes 2000 draws' time to get going.
-_many_gaussian = routine(_gaussian)
+def _gaussian(rng: np.random.Generator, count: int) -> np.ndarray:
+    """numba draws NumPy's numbers three times as fast, but needs 2000 draws' time to get going."""
+    # It also takes the first call, so that a small run compiles all that a long one needs.
+    if count > 2000 or not _compiled_gaussian.overloads:
+        return _compiled_gaussian(rng, count)
+    return rng.standard_normal(count)
 
 
 # Each law has mean 0 and variance 1.
 NOISES: dict[str, Callable[[np.random.Generator, int], np.ndarray]] = {
-    "gaussian": lambda rng, n: (_many_gaussian if n > 2000 else _gaussian)(rng, n),
+    "gaussian": _gaussian,
     "uniform": lambda rng, n: rng.uniform(-(3**0.5), 3**0.5, n),
     "student-t": lambda rng, n: rng.standard_t(3, n) / 3**0.5,
 }

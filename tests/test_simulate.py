@@ -135,8 +135,8 @@ def test_a_policys_own_limit_is_met_before_the_first_problem_runs():
         pytest.fail("the first problem was run")
 
     problems = pl.random_problems(1, arms=untouched) + pl.random_problems(1, n_contexts=20_000)
-    with pytest.raises(ValueError, match="too large for GOBLin"):
-        pl.simulate(problems, {"GOBLin": pl.GOBLin()})
+    with pytest.raises(ValueError, match="too large for CLUB"):
+        pl.simulate(problems, {"CLUB": pl.CLUB()})
 
 
 def test_importing_the_package_loads_only_the_core():
