@@ -45,7 +45,7 @@ def simulation(problem, policy, horizon, runs=1):
     def run():
         return pl.simulate(problem, {"it": policy}, horizon, runs).final_regret["it"].mean()
 
-    return run, horizon * runs
+    return run, horizon * runs * np.size(problem)
 
 
 def online_loop(start, problem, horizon, runs=1):
@@ -77,6 +77,9 @@ def thesis():
     for name in FIVE[1:]:
         contenders[f"`{name}`"] = simulation(THESIS, getattr(pl, name)(), 5000, 1000)
     contenders["`PLinUCB`, a problem that splits"] = simulation(splitting, pl.PLinUCB(), 5000, 1000)
+    contenders["`PLinUCB`, 1000 problems"] = simulation(
+        pl.random_problems(1000), pl.PLinUCB(), 5000
+    )
     certified = pl.PLinUCB(criterion=pl.CertifiedSplit(), refresh=True)
     contenders["`PLinUCB`, certified with refresh"] = simulation(THESIS, certified, 5000, 1000)
     times, regrets = race(contenders)
@@ -124,21 +127,24 @@ def dense():
     rows = []
     for kind, arms in (("fixed", sets[0]), ("changing", lambda t, context, rng: sets[t % 7])):
         problem = pl.random_problems(1, dim=64, n_global=20, arms=arms)[0]
-        contenders = {"numpy": (partial(baselines.plain_loop, problem, 1000), 1000)}
-        contenders |= {name: simulation(problem, getattr(pl, name)(), 1000) for name in FIVE}
-        rows.append([kind, *(f"{t * 1e6:.0f}" for t in race(contenders, 3)[0].values())])
-    table(["arms", "plain NumPy loop", *FIVE], rows)
+        for horizon in (300, 1000, 5000):
+            runs = {"numpy": (partial(baselines.plain_loop, problem, horizon), horizon)}
+            runs |= {name: simulation(problem, getattr(pl, name)(), horizon) for name in FIVE}
+            rows.append([kind, horizon, *(f"{t * 1e6:.0f}" for t in race(runs, 3)[0].values())])
+    table(["arms", "T", "plain NumPy loop", *FIVE], rows)
 
 
 def contexts():
-    """ns a round as N grows, at T = 2,000,000 with uniform arrivals"""
+    """ns a round at N = 11 / at N = 10,000, and their ratio, with uniform arrivals"""
     problems = [pl.random_problems(1, n_contexts=n, arrivals="uniform")[0] for n in (11, 10_000)]
-    rows = []
+    horizons, rows = (5000, 100_000, 2_000_000), []
     for name in FIVE:
-        runs = {p: simulation(p, getattr(pl, name)(), 2_000_000) for p in problems}
-        few, many = race(runs, 3)[0].values()
-        rows.append([f"`{name}`", f"{few * 1e9:.0f}", f"{many * 1e9:.0f}", f"{many / few:.2f}"])
-    table(["policy", "N = 11", "N = 10,000", "ratio"], rows)
+        rows.append([f"`{name}`"])
+        for horizon in horizons:
+            runs = {p: simulation(p, getattr(pl, name)(), horizon) for p in problems}
+            few, many = race(runs)[0].values()
+            rows[-1].append(f"{few * 1e9:.0f} / {many * 1e9:.0f} ({many / few:.1f})")
+    table(["policy", *(f"T = {horizon:,}" for horizon in horizons)], rows)
 
 
 def policies():
@@ -185,8 +191,8 @@ def processes():
         "the same, cached": "100, 1",
         "1000 runs": "5000, 1000",
         "T = 10⁷": "10**7, 1",
-        "18,000 runs, 1 worker": "5000, 18_000",
-        "18,000 runs, 2 workers": "5000, 18_000, workers=2",
+        "19,000 runs, 1 worker": "5000, 19_000",
+        "19,000 runs, 2 workers": "5000, 19_000, workers=2",
         "100,000 runs, 1 worker": "5000, 100_000",
         "100,000 runs, 2 workers": "5000, 100_000, workers=2",
     }
@@ -196,7 +202,7 @@ def processes():
             command, start = [sys.executable, "-c", CHILD % arguments], time.perf_counter()
             printed = subprocess.check_output(command, env=os.environ | {"PLINUCB_CACHE": cache})
             whole, (call, peak) = time.perf_counter() - start, map(float, printed.split())
-            rows.append([name, f"{whole:.1f}", f"{call:.1f}", f"{peak:.0f}"])
+            rows.append([name, f"{whole:.1f}", f"{call:.2f}", f"{peak:.0f}"])
     table(["`IndLinUCB` and `PLinUCB`", "launch to exit, s", "the call, s", "peak MB"], rows)
 
 
