@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from plinucb import checks, draws, online, pinned, ridge
+from plinucb import checks, draws, online, ridge
 from plinucb.compiled import is_compiled
 from plinucb.layout import Layout, check_size
 from plinucb.menus import ImplicitArms
+from plinucb.pinned import Pinned
 
 if TYPE_CHECKING:
     from plinucb.policies.base import Policy
@@ -22,6 +23,11 @@ def _writable(value: Any) -> Any:
         return value._make(map(_writable, value))
     is_read_only = isinstance(value, np.ndarray) and not value.flags.writeable
     return np.array(value) if is_read_only else value
+
+
+def _refuse(*given: Any) -> int:
+    """Stands for a kernel that is not bound yet."""
+    return online.REFUSED
 
 
 class Agent:
@@ -50,12 +56,15 @@ class Agent:
         self._grows = self.policy.grows
         self._pick = online.pick if is_compiled(self.state) else online.pick.py_func
 
-    def _connect(self) -> None:
-        """Bind the kernels to the present state, unless they are bound to it."""
+    def _kit(self) -> tuple[Any, ...]:
+        return self.state, self.layout.dims, self._desk, self.random
+
+    def _bind(self, function: Any) -> Any:
+        """``online.choose`` or ``online.learn`` for the present state, which is pinned if new."""
         if self._bound is not self.state:
-            kit = self.state, self.layout.dims, self._desk, self.random
-            self._choose, self._learn = pinned.bind(kit, online.choose, online.learn)
-            self._bound = self.state
+            self._choose = self._learn = _refuse
+            self._pinned, self._bound = Pinned(self._kit()), self.state
+        return self._pinned.bind(function)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if not name.startswith("_")}
@@ -93,7 +102,7 @@ class Agent:
         arms = checks.arm_set("arms", arms, self._dim_of(context))
         if len(arms) > len(self._desk.arms):
             self._desk, self._bound = online.new_desk(len(arms), self.layout.dim), None
-        self._connect()
+        self._choose = self._bind(online.choose)
         return self._choose(int(context), arms)
 
     def scores(self, context: int, arms: Any) -> np.ndarray:
@@ -110,11 +119,15 @@ class Agent:
     def update(self, context: int, arm: Any, reward: float) -> None:
         """Learn from one pull. It may be of any arm, and may come late or out of order."""
         if self._grows:
+            is_pinned = self._bound is self.state
             self.state = self.policy.reserve(self.state, 1)
+            if is_pinned:  # even the same state may have moved an array
+                self._pinned.renew(self._kit())
+                self._bound = self.state
         if self._bound is self.state and self._learn(context, arm, reward) >= 0:
             return
         arm = self._checked_arm("arm", context, arm)
-        self._connect()
+        self._learn = self._bind(online.learn)
         self._learn(int(context), arm, checks.number("reward", reward))
 
     def _checked_arm(self, name: str, context: int, arm: Any) -> np.ndarray:
@@ -152,11 +165,11 @@ class Agent:
         largest = len(self._desk.padded)
         dim = checks.integer("dim", largest if dim is None else dim, max(old.n_global, 1), largest)
         check_size(context + 1, largest)
+        self._bound = None
         if context == old.n_contexts:
             extra = [0] * context if self.policy.allows_spare_contexts else [dim]
             layout = old._replace(dims=np.r_[old.dims, extra])
             self.state, self.layout = self.policy.grow(self.state, layout), layout
-            self._bound = None
         if self.policy.allows_spare_contexts:
             self.policy.admit(self.state, context, dim)
         self._dims[context] = self.layout.dims[context] = dim

@@ -59,6 +59,7 @@ def _modules_in(numba_type: Any) -> Iterator[str]:
     if hasattr(numba_type, "instance_class"):
         yield numba_type.instance_class.__module__
     if isinstance(numba_type, numba.types.CPointer):
+        yield type(numba_type).__module__
         yield from _modules_in(numba_type.dtype)
     for part in getattr(numba_type, "types", ()):
         yield from _modules_in(part)

@@ -144,17 +144,18 @@ class Supply(ABC):
 class FixedSupply(Supply):
     """One arm set for all contexts, or one for each.
 
-    The problems of a call often have the same arms, and then the ``finished`` one's menu serves.
+    ``previous`` is the last problem's supply, which is no longer in use. If it has these very
+    arrays as its sets, its menu is taken over.
     """
 
     def __init__(
-        self, sets: Sequence[np.ndarray], theta: np.ndarray, finished: Supply | None
+        self, sets: Sequence[np.ndarray], theta: np.ndarray, previous: Supply | None
     ) -> None:
         self.distinct = {id(arms): arms for arms in sets}
         number = {key: s for s, key in enumerate(self.distinct)}
         self.set_of = np.full(len(theta), [number[id(arms)] for arms in sets])
-        if isinstance(finished, FixedSupply) and list(finished.distinct) == list(self.distinct):
-            self.menu: Listed = finished.menu
+        if isinstance(previous, FixedSupply) and list(previous.distinct) == list(self.distinct):
+            self.menu: Listed = previous.menu
         else:
             self.menu = _menu_of(list(self.distinct.values()), theta.shape[1])
         cost = len(self.menu.scores) * (theta.shape[1] + 1) ** 2
@@ -182,13 +183,14 @@ class FixedSupply(Supply):
 class ChangingSupply(Supply):
     """Arm sets that a function draws afresh each round: the lecture's A_t.
 
-    They are laid out in one buffer, which is kept small enough to stay in the processor's cache.
+    They are laid out in one buffer of ``full`` blocks: enough to spread the cost of starting a
+    stretch, but at most 4 MB, so that they are still in the processor's cache when scored.
     """
 
     def __init__(self, draw: DrawArms, theta: np.ndarray, dims: Sequence[int]) -> None:
         self.draw, self.theta, self.dims = draw, theta, dims
-        self.full = 1 + min(200, 2**18 // (WIDTH * theta.shape[1]))  # blocks in a stretch
-        self.menu = _empty_menu(self.full, self.full, 0, theta.shape[1])
+        self.full = 1 + min(200, 2**18 // (WIDTH * theta.shape[1]))
+        self.menu = _empty_menu(self.full, 0, 0, theta.shape[1])
 
     def stretch(
         self, first_round: int, contexts: np.ndarray, rng: Callable[[], np.random.Generator]

@@ -112,7 +112,7 @@ def best_arm_given(offer: Offer, guesses: np.ndarray, context: int) -> int:
     """
     n_arms, slot = len(offer.arms), context & (GUESSES - 1)
     guess = guesses[slot] & (WIDTH - 1)
-    if n_arms <= WIDTH:
+    if 1 < n_arms <= WIDTH:
         beaten = lanes.below(lanes.load(offer.scores, 0), _tied_from(offer.scores[guess]))
         if ~beaten & ((1 << n_arms) - 1) == 1 << guess:
             return guess

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from plinucb import unchecked
+from plinucb import arguments
 from plinucb.checks import LARGEST
 from plinucb.compiled import kernel
 from plinucb.lanes import WIDTH, aligned
@@ -56,7 +56,7 @@ def _on_desk(arms: np.ndarray, desk: Desk) -> bool:
 def choose(pinned: Any, given_context: Any, given_arms: Any) -> int:
     """The best arm's row; REFUSED unless the arms are valid, contiguous and fit on the desk."""
     state, dims, desk, random = pinned[0]
-    context, arms = unchecked.index(given_context), unchecked.matrix(given_arms)
+    context, arms = arguments.index(given_context), arguments.matrix(given_arms)
     if not (0 <= context < len(dims) and 0 < dims[context] == arms.shape[1]):
         return REFUSED
     n_arms, n_blocks = len(arms), (len(arms) + WIDTH - 1) // WIDTH
@@ -85,8 +85,8 @@ def choose(pinned: Any, given_context: Any, given_arms: Any) -> int:
 def learn(pinned: Any, given_context: Any, given_arm: Any, given_reward: Any) -> int:
     """Update the state; REFUSED, with the state as it was, unless all three are valid."""
     state, dims, desk, _ = pinned[0]
-    context, arm = unchecked.index(given_context), unchecked.vector(given_arm)
-    reward = unchecked.number(given_reward)
+    context, arm = arguments.index(given_context), arguments.vector(given_arm)
+    reward = arguments.number(given_reward)
     if not (0 <= context < len(dims) and 0 < dims[context] == len(arm)):
         return REFUSED
     if not (copy_padded(arm, desk.padded) and abs(reward) <= LARGEST):

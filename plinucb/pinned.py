@@ -14,8 +14,8 @@ from numba import types
 from numba.core.registry import cpu_target
 from numba.extending import NativeValue, models, register_model, unbox
 
+from plinucb.arguments import OBJECT
 from plinucb.compiled import is_compiled, kernel
-from plinucb.unchecked import OBJECT
 
 
 class _Address(types.CPointer):
@@ -38,44 +38,59 @@ def _store(address: Any, value: Any) -> None:
     address[0] = value
 
 
-class _Pin(int):
-    """An address that keeps alive what it points to."""
-
-    owners: tuple[Any, np.ndarray]
-
-
 def _form(value: Any) -> Any:
     """What decides a value's type in compiled code. numba takes ten times as long to find that."""
     if isinstance(value, tuple):
         return type(value), *map(_form, value)
-    is_array = isinstance(value, np.ndarray)
-    return (value.dtype, value.ndim, value.flags.num) if is_array else type(value)
+    if isinstance(value, np.ndarray):
+        return value.dtype, value.ndim, value.flags.num
+    return type(value) if type(value) in (float, bool) else numba.typeof(value)
 
 
-_machine_code: dict[Any, tuple[int, Callable[..., None], list[Callable[..., Any]]]] = {}
+class _Code:
+    """The machine code for values of one form."""
 
-
-def bind(value: tuple[Any, ...], *kernels: Any) -> list[Callable[..., Any]]:
-    """The kernels, with a first argument from which they read ``value`` as ``pinned[0]``.
-
-    Its arrays are shared, not copied. The other arguments arrive :mod:`plinucb.unchecked`.
-    """
-    if not is_compiled(value):
-        return [functools.partial(each.py_func, [value]) for each in kernels]
-    if (key := (_form(value), kernels)) not in _machine_code:
+    def __init__(self, value: tuple[Any, ...]) -> None:
         kind, context = numba.typeof(value), cpu_target.target_context
-        others = [[OBJECT] * (each.py_func.__code__.co_argcount - 1) for each in kernels]
-        _machine_code[key] = (
-            context.get_abi_sizeof(context.get_value_type(kind)),
-            _store.compile((_Address(kind), kind)),
-            [
-                each.compile((_Address(kind), *rest))
-                for each, rest in zip(kernels, others, strict=True)
-            ],
-        )
-    size, store, functions = _machine_code[key]
-    room = np.empty(size, np.uint8)
-    pin = _Pin(room.ctypes.data)
-    pin.owners = value, room
-    store(pin, value)
-    return [functools.partial(function, pin) for function in functions]
+        self.address = _Address(kind)
+        self.size = context.get_abi_sizeof(context.get_value_type(kind))
+        self.store = _store.compile((self.address, kind))
+        self.of = functools.cache(self._compile)
+
+    def _compile(self, function: Any) -> Callable[..., Any]:
+        others = [OBJECT] * (function.py_func.__code__.co_argcount - 1)
+        return function.compile((self.address, *others))
+
+
+_codes: dict[Any, _Code] = {}
+
+
+class Pinned:
+    """A tuple that kernels read as ``pinned[0]``. Its arrays are shared, not copied.
+
+    If one of them is resized in place, ``renew`` must come before the next call.
+    """
+
+    def __init__(self, value: tuple[Any, ...]) -> None:
+        self.held, self.code = [value], None
+        if is_compiled(value):
+            form = _form(value)
+            self.code = _codes.get(form) or _codes.setdefault(form, _Code(value))
+            self.room = np.empty(self.code.size, np.uint8)
+            self.address = self.room.ctypes.data
+        self.renew(value)
+
+    def renew(self, value: tuple[Any, ...]) -> None:
+        """Hold this value instead. Its parts must have the same types as the first one's."""
+        if self.code:
+            self.code.store(self.address, value)
+        self.held[0] = value
+
+    def bind(self, function: Any) -> Callable[..., Any]:
+        """The kernel with this as its first argument, valid for as long as this object lives.
+
+        It must read its other arguments with :mod:`plinucb.arguments`.
+        """
+        if self.code:
+            return functools.partial(self.code.of(function), self.address)
+        return functools.partial(function.py_func, self.held)

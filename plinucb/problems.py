@@ -165,15 +165,15 @@ class Problem:
             return np.nan
         return float(((arms[:, :k] - subarm) @ self.theta_global).max())
 
-    def supply(self, finished: Supply | None = None) -> Supply:
-        """The arm sets in the form that the loop takes. It may take over a ``finished`` supply."""
+    def supply(self, previous: Supply | None = None) -> Supply:
+        """The arm sets in the form that the loop takes. ``previous`` is never used again."""
         theta = self.theta.copy()
         if isinstance(self.arms, ImplicitArms):
             return self.arms.supply(theta)
         if callable(self.arms):
             return ChangingSupply(self.arms, theta, self.dims)
         sets = self.arms if isinstance(self.arms, tuple) else [self.arms]
-        return FixedSupply(sets, theta, finished)
+        return FixedSupply(sets, theta, previous)
 
     def draw_contexts(
         self, first_round: int, count: int, rng: Callable[[], np.random.Generator]

@@ -18,7 +18,7 @@ from plinucb.lanes import intrinsic
 
 
 class _MarkLoops(Lower):
-    """Tells LLVM that every loop is as it should be: one step at a time."""
+    """Forbids LLVM to vectorise a loop, or to unroll one whose length it does not know."""
 
     def post_lower(self) -> None:
         super().post_lower()
@@ -37,7 +37,7 @@ class _LoweringWithMarks(NativeLowering):
 
 
 def short(body: Any) -> Any:
-    """A kernel's twin for a few coordinates, whose loops take one number at a time.
+    """A copy of a kernel whose loops take one number at a time, which suits short ones.
 
     LLVM would take four at a time. It could then no longer remove a loop, and the processor
     stalls when it reads four numbers at once that were just written one by one.

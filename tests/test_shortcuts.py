@@ -4,6 +4,7 @@ import gc
 import pickle
 import subprocess
 import sys
+from typing import NamedTuple
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from numpy.testing import assert_array_equal
 
 import plinucb as pl
 from plinucb import draws, offer, online
+from plinucb.compiled import compiled
 
 CUBE = pl.hypercube(3)
 
@@ -160,6 +162,45 @@ def test_an_agent_follows_a_state_that_is_put_in_its_place():
     for each in (agent, other):
         each.update(1, CUBE[2], 3.0)
     assert_array_equal(agent.scores(1, CUBE), other.scores(1, CUBE))
+
+
+@compiled
+class Diary(NamedTuple):
+    rewards: np.ndarray
+    count: np.ndarray
+    seed: int
+
+    def score(self, context, offer):
+        for a in range(len(offer.arms)):
+            offer.scores[a] = self.rewards[0] / self.count[0]
+
+    def learn(self, context, arm, reward):
+        self.rewards[self.count[0]] = reward
+        self.count[0] += 1
+
+
+class Diarist(pl.Policy):
+    def initial_state(self, layout):
+        return Diary(np.zeros(1), np.zeros(1, np.int64), layout.seed)
+
+    def reserve(self, state, updates):
+        if state.count[0] + updates > len(state.rewards):
+            state.rewards.resize(2 * (state.count[0] + updates), refcheck=False)
+        return state
+
+
+@pytest.mark.parametrize("seed", [1, 2**63 + 5])
+def test_a_state_may_grow_in_place_and_hold_any_seed(seed):
+    agent = Diarist().start(1, 3, seed=seed)
+    for reward in range(50_000):
+        agent.update(0, CUBE[0], reward)
+    assert_array_equal(agent.state.rewards[:50_000], np.arange(50_000))
+
+
+@pytest.mark.parametrize("n_arms", [1, 8])
+def test_scores_that_are_nan_are_reported(n_arms):
+    with pytest.raises(FloatingPointError, match="NaN"):
+        pl.simulate(pl.Problem([], [[1, 1, 1]], CUBE[:n_arms]), {"it": Diarist()}, 5, 1)
 
 
 WORK = """

@@ -56,8 +56,8 @@ def _compiles_to(reader: Callable[[Any], Any], kind: Any, read: Callable[..., An
 
 
 def _scalar_reader(kind: Any, classes: tuple[type, ...], convert: str, refused: Any) -> Any:
-    def reader(value: Any) -> Any:  # for a state in plain Python
-        return value if type(value) is classes[0] else refused
+    def reader(value: Any) -> Any:  # for a state in plain Python, which gets the commonest two
+        return value if type(value) in classes[:2] else refused
 
     def read(api: Any, value: Any) -> Any:
         builder, otherwise = api.builder, api.context.get_constant(kind, refused)
