@@ -93,6 +93,12 @@ def update(factor: np.ndarray, row: np.ndarray, arm: np.ndarray, reward: float) 
     return row[0]
 
 
+@kernel
+def _less(part: Any, weight: float, known: Any, top: int) -> Any:
+    """part - weight * known. Along a long chain, two instructions wait less than a fused one."""
+    return lanes.subtract_product(part, weight, known) if top < 8 else part - weight * known
+
+
 @unrolled
 @kernel
 def sweep(factor: np.ndarray, block: np.ndarray, work: np.ndarray, stop: int) -> Any:
@@ -102,20 +108,23 @@ def sweep(factor: np.ndarray, block: np.ndarray, work: np.ndarray, stop: int) ->
     a' V^-1 a, and row 0 of ``work`` is minus the predicted reward. ``block`` may be ``work``.
     """
     top, variance = len(factor) - 1, lanes.full(0.0)
-    for done in range(top + 1):
-        i = top - done
-        part = lanes.load(block, i * WIDTH)
+    for done in range(0, top + 1, 2):  # two rows at a time, which share each load
+        i, after = top - done, max(top - done - 1, 0)
+        part, following = lanes.load(block, i * WIDTH), lanes.load(block, after * WIDTH)
         for step in range(done):
             j = top - step
             if j <= stop:
                 break
-            if top < 8:
-                part = lanes.subtract_product(part, factor[j, i], lanes.load(work, j * WIDTH))
-            else:  # along a long chain, an addition waits less than a fused multiply-add
-                part -= factor[j, i] * lanes.load(work, j * WIDTH)
-        lanes.store(work, i * WIDTH, part)
+            known = lanes.load(work, j * WIDTH)
+            part = _less(part, factor[j, i], known, top)
+            following = _less(following, factor[j, after], known, top)
         if i > stop:
+            following = _less(following, factor[i, after], part, top)
             variance = lanes.add_product(variance, factor[i, i] * part, part)
+        if after > stop:
+            variance = lanes.add_product(variance, factor[after, after] * following, following)
+        lanes.store(work, after * WIDTH, following)
+        lanes.store(work, i * WIDTH, part)
     return variance
 
 
