@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import numba
 import numpy as np
 from numba.core.compiler import Compiler
+from numba.core.types import unliteral
 from numba.extending import overload_method
 
 from plinucb.code_cache import CodeCache
@@ -33,6 +34,9 @@ def _jit(function: Callable[..., Any], options: dict[str, Any]) -> Any:
     dispatcher: Any = numba.njit(**options)(function)
     pipeline = options.get("pipeline_class")
     dispatcher._cache = CodeCache(function, pipeline.__name__ if pipeline else "")
+    # numba would compile a function anew for each constant that it is called with.
+    template = dispatcher.get_call_template
+    dispatcher.get_call_template = lambda args, kws: template(tuple(map(unliteral, args)), kws)
     return dispatcher
 
 
