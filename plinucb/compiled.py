@@ -32,6 +32,7 @@ _registered: set[str] = set()
 
 def _jit(function: Callable[..., Any], options: dict[str, Any]) -> Any:
     dispatcher: Any = numba.njit(**options)(function)
+    dispatcher.options = options
     pipeline = options.get("pipeline_class")
     dispatcher._cache = CodeCache(function, pipeline.__name__ if pipeline else "")
     # numba would compile a function anew for each constant that it is called with.
@@ -40,12 +41,17 @@ def _jit(function: Callable[..., Any], options: dict[str, Any]) -> Any:
     return dispatcher
 
 
-def kernel(function: Callable[..., Any], **options: Any) -> Any:
+def kernel(function: Callable[..., Any]) -> Any:
     """Compile a function that runs every round. It may slice arrays, but not create any.
 
     Only another kernel may receive a tuple of arrays from it, as it counts no references.
     """
-    return _jit(function, HOT | options)
+    return _jit(function, HOT)
+
+
+def recompiled(function: Any, pipeline: type) -> Any:
+    """A copy of a kernel or a routine that goes through another of numba's pipelines."""
+    return _jit(function.py_func, function.options | {"pipeline_class": pipeline})
 
 
 class _NoOverlap(Compiler):
@@ -56,7 +62,7 @@ class _NoOverlap(Compiler):
 
 def kernel_on_distinct_arrays(function: Callable[..., Any]) -> Any:
     """A kernel whose arrays never overlap, so that their values can stay in registers."""
-    return kernel(function, pipeline_class=_NoOverlap)
+    return recompiled(kernel(function), _NoOverlap)
 
 
 def routine(function: Callable[..., Any]) -> Any:

@@ -15,6 +15,7 @@ from plinucb.compiled import kernel, routine
 from plinucb.hierarchy import Model, Sums, mean_square
 from plinucb.lanes import WIDTH
 from plinucb.offer import Offer
+from plinucb.unroll import short
 
 
 @kernel
@@ -76,6 +77,7 @@ def _reflect(forms: Forms, j: int) -> None:
             lanes.store(other, start, rest)
 
 
+@short
 @routine
 def score_many(model: Model, slot: int, alpha: float, offer: Offer) -> None:
     """Write each arm's posterior mean plus ``alpha`` times its standard deviation."""

@@ -13,6 +13,7 @@ import numpy as np
 from plinucb import lanes, ridge
 from plinucb.compiled import kernel, routine
 from plinucb.lanes import WIDTH
+from plinucb.unroll import short
 
 DIFFUSE = 1e120
 """The prior variance of a factor that should hold data alone."""
@@ -165,6 +166,7 @@ def sweep(model: Model, slot: int, work: np.ndarray) -> Any:
     return variance + ridge.sweep(model.shared, work, work, 0)
 
 
+@short
 @routine
 def sweep_units(model: Model, slot: int, first: int, weight: float, work: np.ndarray) -> None:
     """Sweep theta_ij + weight * mu_j for 32 j from ``first``. Variances end in the last row."""
@@ -179,6 +181,7 @@ def sweep_units(model: Model, slot: int, first: int, weight: float, work: np.nda
     lanes.store(work, (2 * dim + 1) * WIDTH, variance + ridge.sweep(model.shared, work, work, 0))
 
 
+@short
 @routine
 def rebuild(sums: Sums, model: Model, ratios: np.ndarray) -> float:
     """Make ``model`` the posterior at these ratios, from d rows for each context.
@@ -234,6 +237,7 @@ def prior_medians(
         out[j] = prior.median * (1 + trust * total / max(seen - 1, 1)) / mean_square(sums, j)
 
 
+@short
 @routine
 def evidence(
     sums: Sums,
@@ -279,6 +283,7 @@ def noise_variance(sums: Sums, model: Model, floor: float) -> float:
     return max(max(model.shared[0, 0] / spare, 1e-20 * sums.squares[0] / rows), max(floor, 1e-250))
 
 
+@short
 @routine
 def _shrink(model: Model, ratios: np.ndarray, variances: np.ndarray) -> None:
     """Replace the flat prior of each mu_j whose feature has been seen by N(0, variances[j])."""
@@ -289,6 +294,7 @@ def _shrink(model: Model, ratios: np.ndarray, variances: np.ndarray) -> None:
             ridge.absorb(model.shared, model.row, variances[j], 0)
 
 
+@short
 @routine
 def improve(
     sums: Sums, model: Model, ratios: np.ndarray, prior: Prior, floor: float, most: int

@@ -13,7 +13,7 @@ from numba.core.compiler_machinery import register_pass
 from numba.core.lowering import Lower
 from numba.core.typed_passes import NativeLowering
 
-from plinucb.compiled import kernel
+from plinucb.compiled import kernel, recompiled
 from plinucb.lanes import intrinsic
 
 
@@ -37,10 +37,11 @@ class _LoweringWithMarks(NativeLowering):
 
 
 def short(body: Any) -> Any:
-    """A copy of a kernel whose loops take one number at a time, which suits short ones.
+    """A copy of a kernel or a routine whose loops take one number at a time.
 
-    LLVM would take four at a time. It could then no longer remove a loop, and the processor
-    stalls when it reads four numbers at once that were just written one by one.
+    That suits short loops. LLVM would take four at a time, and then could no longer remove the
+    loop. It would also compile for longer, and the processor stalls when it reads four numbers at
+    once that were just written one by one.
     """
     base: Any = body._compiler.pipeline_class
 
@@ -52,7 +53,7 @@ def short(body: Any) -> Any:
             steps.finalize()
             return [steps]
 
-    return kernel(body.py_func, pipeline_class=_Short)
+    return recompiled(body, _Short)
 
 
 @intrinsic

@@ -28,6 +28,7 @@ from plinucb.layout import LARGEST_MODEL, Layout
 from plinucb.offer import Offer
 from plinucb.policies.base import Policy
 from plinucb.problems import Problem
+from plinucb.unroll import short
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -45,6 +46,7 @@ def radius(tuning: np.ndarray, count: int) -> float:
     return math.sqrt(0.5 + breadth + tuning[GROWTH] * math.log(1.0 + count))
 
 
+@short
 @routine
 def _prior(sums: Sums, model: Model, ratios: np.ndarray, active: int) -> Prior:
     """Firmer than a log's: a policy that finds tau small or mu large too soon stops testing that.
@@ -59,6 +61,7 @@ def _prior(sums: Sums, model: Model, ratios: np.ndarray, active: int) -> Prior:
     return Prior(min(active / 4, 2.0), 1.0, True)
 
 
+@short
 @routine
 def refit(sums: Sums, model: Model, ratios: np.ndarray, tuning: np.ndarray, novel: bool) -> None:
     """Improve the ratios, or give a new feature its priors; then set the radius's terms."""
