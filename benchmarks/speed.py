@@ -191,10 +191,7 @@ def processes():
         "the same, cached": "100, 1",
         "1000 runs": "5000, 1000",
         "T = 10⁷": "10**7, 1",
-        "19,000 runs, 1 worker": "5000, 19_000",
-        "19,000 runs, 2 workers": "5000, 19_000, workers=2",
-        "100,000 runs, 1 worker": "5000, 100_000",
-        "100,000 runs, 2 workers": "5000, 100_000, workers=2",
+        "100,000 runs": "5000, 100_000",
     }
     rows = []
     with tempfile.TemporaryDirectory() as cache:
@@ -202,29 +199,47 @@ def processes():
             command, start = [sys.executable, "-c", CHILD % arguments], time.perf_counter()
             printed = subprocess.check_output(command, env=os.environ | {"PLINUCB_CACHE": cache})
             whole, (call, peak) = time.perf_counter() - start, map(float, printed.split())
-            rows.append([name, f"{whole:.1f}", f"{call:.2f}", f"{peak:.0f}"])
+            rows.append([name, f"{whole:.1f}", f"{call:.1f}", f"{peak:.0f}"])
     table(["`IndLinUCB` and `PLinUCB`", "launch to exit, s", "the call, s", "peak MB"], rows)
+
+
+def workers():
+    """seconds for one call in a new process, the workers' start included"""
+
+    def seconds(runs, count):
+        code = CHILD % f"5000, {runs}, workers={count}"
+        return float(subprocess.check_output([sys.executable, "-c", code]).split()[0])
+
+    seconds(1, 1)  # it fills the code cache
+    rows = []
+    for runs, turns in ((2000, 5), (19_000, 7), (60_000, 1)):
+        times = np.array([[seconds(runs, 1), seconds(runs, 2)] for _ in range(turns)])
+        ratios = np.sort(times[:, 0] / times[:, 1])
+        spread = f" ({ratios[0]:.2f} to {ratios[-1]:.2f} in {turns} turns)" if turns > 1 else ""
+        one, two = np.median(times, axis=0)
+        rows.append([f"{runs:,}", f"{one:.1f}", f"{two:.1f}", f"{np.median(ratios):.2f}{spread}"])
+    table(["runs", "1 worker", "2 workers", "ratio"], rows)
 
 
 def interrupt():
     """seconds from Ctrl-C to exit"""
     rows = []
-    for workers in (1, 2):
+    for count in (1, 2):
         code = (
             "import signal, plinucb as pl;"
             "signal.signal(signal.SIGINT, signal.default_int_handler);"
-            f"pl.simulate(pl.random_problems(2), {{'it': pl.IndLinUCB()}}, 10**11, 1, 0, {workers})"
+            f"pl.simulate(pl.random_problems(2), {{'it': pl.IndLinUCB()}}, 10**11, 1, 0, {count})"
         )
         process = subprocess.Popen([sys.executable, "-c", code], stderr=subprocess.DEVNULL)
         time.sleep(5)
         start = time.perf_counter()
         process.send_signal(signal.SIGINT)
         process.wait()
-        rows.append([workers, f"{time.perf_counter() - start:.2f}"])
+        rows.append([count, f"{time.perf_counter() - start:.2f}"])
     table(["workers", "seconds"], rows)
 
 
-SECTIONS = [thesis, online, dense, contexts, processes, interrupt, policies]
+SECTIONS = [thesis, online, dense, contexts, processes, workers, interrupt, policies]
 
 if __name__ == "__main__":
     by_name = {section.__name__: section for section in SECTIONS}

@@ -35,24 +35,30 @@ def cache_folder() -> Path:
     return Path(os.environ.get("PLINUCB_CACHE") or platformdirs.user_cache_dir("plinucb"))
 
 
-def _file_of(module: str) -> Path:
-    return ROOT.joinpath(*module.split(".")).with_suffix(".py")
+@functools.cache
+def _read(module: str) -> tuple[bytes, list[str]] | None:
+    """One of our modules' source, and the names that it imports; None for anything else."""
+    file = ROOT / f"{module.replace('.', '/')}.py"
+    if not module.startswith("plinucb.") or not file.is_file():
+        return None
+    source, imports = file.read_bytes(), []
+    for parent, names in PACKAGE_IMPORT.findall(source.decode()):
+        imports += [parent, *(f"{parent}.{child}" for child in re.findall(r"\w+", names))]
+    return source, imports
 
 
 @functools.cache
 def _fingerprint(module: str) -> str | None:
     """A hash of a module's source and of all that it imports; None for code that is not ours."""
-    if not module.startswith("plinucb.") or not _file_of(module).is_file():
-        return None
     sources: dict[str, bytes] = {}
     waiting = [module]
     while waiting:
         name = waiting.pop()
-        if name not in sources and _file_of(name).is_file():
-            sources[name] = _file_of(name).read_bytes()
-            for parent, names in PACKAGE_IMPORT.findall(sources[name].decode()):
-                waiting += [parent, *(f"{parent}.{child}" for child in re.findall(r"\w+", names))]
-    return hashlib.sha256(b"\0".join(sources[name] for name in sorted(sources))).hexdigest()
+        if name not in sources and (found := _read(name)):
+            sources[name], imports = found
+            waiting += imports
+    whole = b"\0".join(sources[name] for name in sorted(sources))
+    return hashlib.sha256(whole).hexdigest() if sources else None
 
 
 def _modules_in(numba_type: Any) -> Iterator[str]:
