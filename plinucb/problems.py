@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from plinucb import checks
-from plinucb.compiled import routine
 from plinucb.layout import LARGEST_MODEL, Layout
 from plinucb.menus import ChangingSupply, FixedSupply, ImplicitArms, Supply
+from plinucb.noise import NOISES
 
 LARGEST_CUBE = 20
 LARGEST_LISTS = 2e8
@@ -20,27 +20,6 @@ LARGEST_LISTS = 2e8
 
 # The read-only arm sets that problems hold, by id. Another problem can share one without a copy.
 _held: weakref.WeakValueDictionary[int, np.ndarray] = weakref.WeakValueDictionary()
-
-
-@routine
-def _compiled_gaussian(rng: np.random.Generator, count: int) -> np.ndarray:
-    return rng.standard_normal(count)
-
-
-def _gaussian(rng: np.random.Generator, count: int) -> np.ndarray:
-    """numba draws NumPy's numbers three times as fast, but needs 2000 draws' time to get going."""
-    # It also takes the first call, so that a small run compiles all that a long one needs.
-    if count > 2000 or not _compiled_gaussian.overloads:
-        return _compiled_gaussian(rng, count)
-    return rng.standard_normal(count)
-
-
-# Each law has mean 0 and variance 1.
-NOISES: dict[str, Callable[[np.random.Generator, int], np.ndarray]] = {
-    "gaussian": _gaussian,
-    "uniform": lambda rng, n: rng.uniform(-(3**0.5), 3**0.5, n),
-    "student-t": lambda rng, n: rng.standard_t(3, n) / 3**0.5,
-}
 
 
 def hypercube(dim: int, size: float = 1.0) -> np.ndarray:

@@ -58,3 +58,29 @@ pl.simulate(*call, 10**11, 1, workers={workers})
             assert b"KeyboardInterrupt" in process.communicate(timeout=60)[1]
         finally:
             process.kill()
+
+
+INTERRUPTED = """
+import signal, plinucb as pl
+problems, policy, arms = pl.random_problems(1), pl.IndLinUCB(), pl.hypercube(5)
+
+def work(runs):
+    for _ in range(runs):
+        pl.simulate(problems, {"it": policy}, 3000, 2, progress=False)
+        agent = policy.start(11, 5)
+        for _ in range(50):
+            agent.update(0, arms[agent.select(0, arms)], 1.0)
+
+work(1)
+signal.signal(signal.SIGALRM, signal.default_int_handler)
+for microseconds in range(100, 1500):
+    try:
+        signal.setitimer(signal.ITIMER_REAL, microseconds / 1e6, 0.1)
+        work(10**6)
+    except KeyboardInterrupt:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+"""
+
+
+def test_ctrl_c_at_any_moment_is_an_exception_and_no_crash():
+    assert subprocess.run([sys.executable, "-c", INTERRUPTED], timeout=200).returncode == 0
