@@ -131,10 +131,7 @@ class Agent:
         self._learn(int(context), arm, checks.number("reward", reward))
 
     def _checked_arm(self, name: str, context: int, arm: Any) -> np.ndarray:
-        dim, arm = self._dim_of(context), checks.array(name, arm, 1)
-        if len(arm) != dim:
-            raise ValueError(f"{name} must have {dim} coordinates, not {len(arm)}")
-        return arm
+        return checks.vector(name, arm, self._dim_of(context))
 
     def update_batch(self, contexts: Any, arms: Any, rewards: Any) -> None:
         """Learn from several pulls, in order. If any of them is bad, none is learned."""

@@ -3,6 +3,7 @@
 import math
 import numbers
 import reprlib
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -52,6 +53,12 @@ def flag(name: str, value: Any) -> bool:
     return bool(value)
 
 
+def choice(name: str, value: Any, known: Collection[str]) -> None:
+    """Refuse anything but one of the ``known`` words."""
+    if not isinstance(value, str) or value not in known:
+        raise ValueError(f"{name} must be one of {list(known)}, not {reprlib.repr(value)}")
+
+
 def array(name: str, value: Any, ndim: int) -> np.ndarray:
     """A fresh contiguous float64 copy of ``value``, with ``ndim`` axes and finite entries."""
     try:
@@ -72,6 +79,14 @@ def array(name: str, value: Any, ndim: int) -> np.ndarray:
             f"{name}{list(place)} must be finite and at most {LARGEST:g} in size, "
             f"not {result[place]}"
         )
+    return result
+
+
+def vector(name: str, value: Any, dim: int) -> np.ndarray:
+    """``value`` as an array of ``dim`` coordinates."""
+    result = array(name, value, 1)
+    if len(result) != dim:
+        raise ValueError(f"{name} must have {dim} coordinates, not {len(result)}")
     return result
 
 

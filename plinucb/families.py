@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from plinucb import checks
 from plinucb.instances import random_problems
 from plinucb.problems import Problem, long_tail
 
@@ -32,8 +33,7 @@ def family(
         settings: ``dim``, ``n_global``, ``arms``, ``noise_sd`` or ``noise``, as in
             :func:`random_problems`.
     """
-    if name not in FAMILIES:
-        raise ValueError(f"name must be one of {list(FAMILIES)}, not {name!r}")
+    checks.choice("name", name, FAMILIES)
     values, has_tail = _RECIPES[name]
     arrivals = long_tail(n_contexts, LEADER_SHARE) if has_tail else "round-robin"
     return random_problems(

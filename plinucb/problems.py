@@ -85,8 +85,7 @@ class Problem:
                 "theta_local must have a vector for each context, and each context a coordinate, "
                 f"not {reprlib.repr(self.theta_local)}"
             )
-        if not isinstance(self.noise, str) or self.noise not in NOISES:
-            raise ValueError(f"noise must be one of {list(NOISES)}, not {self.noise!r}")
+        checks.choice("noise", self.noise, NOISES)
         theta = np.zeros((len(dims), max(dims)))
         theta[:, : len(shared)] = shared
         for row, vector in zip(theta, local, strict=True):

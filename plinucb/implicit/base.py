@@ -40,19 +40,9 @@ class SearchedArms(ImplicitArms):
     def _holds(self, arm: np.ndarray) -> bool:
         """Whether a vector of the right length is an arm."""
 
-    def _check_search(self) -> None:
-        if not isinstance(self.search, str) or self.search not in SEARCHES:
-            raise ValueError(f"search must be one of {list(SEARCHES)}, not {self.search!r}")
-
-    def _vector(self, name: str, value: Any) -> np.ndarray:
-        vector = checks.array(name, value, 1)
-        if len(vector) != self.dim:
-            raise ValueError(f"{name} must have {self.dim} coordinates, not {len(vector)}")
-        return vector
-
     def member(self, name: str, value: Any) -> np.ndarray:
         """``value`` as an array, once it is known to be one of the arms."""
-        arm = self._vector(name, value)
+        arm = checks.vector(name, value, self.dim)
         if not self._holds(arm):
             raise ValueError(f"{name} must be an arm of {self}, not {reprlib.repr(value)}")
         return arm

@@ -10,7 +10,7 @@ from plinucb import checks
 from plinucb.compiled import compiled, kernel
 from plinucb.draws import uniform
 from plinucb.implicit.axes import Axes, add, inner, new_rows
-from plinucb.implicit.base import LARGEST_DIM, SearchedArms
+from plinucb.implicit.base import LARGEST_DIM, SEARCHES, SearchedArms
 from plinucb.menus import dot
 from plinucb.offer import TIE
 from plinucb.problems import hypercube
@@ -108,7 +108,7 @@ class Box(SearchedArms):
     def __post_init__(self) -> None:
         dim = checks.integer("dim", self.dim, 1, LARGEST_DIM)
         vars(self).update(dim=dim, size=checks.positive("size", self.size))
-        self._check_search()
+        checks.choice("search", self.search, SEARCHES)
 
     @property
     def count(self) -> int:
@@ -116,7 +116,7 @@ class Box(SearchedArms):
         return 2**self.dim
 
     def maximise(self, direction: Any) -> np.ndarray:
-        return np.where(self._vector("direction", direction) < 0, -self.size, self.size)
+        return np.where(checks.vector("direction", direction, self.dim) < 0, -self.size, self.size)
 
     def _shape(self, n_axes: int) -> BoxShape:
         order = np.zeros(self.dim, np.int64)

@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from plinucb import checks
 from plinucb.compiled import compiled, kernel
 from plinucb.draws import uniform
 from plinucb.implicit.axes import Axes, add, inner, new_rows
-from plinucb.implicit.base import LARGEST_DIM, SearchedArms
+from plinucb.implicit.base import LARGEST_DIM, SEARCHES, SearchedArms
 from plinucb.offer import TIE
 
 TO_TARGET, FROM_SOURCE = range(2)
@@ -142,7 +143,7 @@ class Paths(SearchedArms):
     ) -> None:
         self.edges, self.source, self.target, self.search = _pairs(edges), source, target, search
         self.dim = len(self.edges)
-        self._check_search()
+        checks.choice("search", self.search, SEARCHES)
         number = {node: i for i, node in enumerate(_in_order(self.edges))}
         for name, node in (("source", source), ("target", target)):
             if node not in list(number):
@@ -173,7 +174,8 @@ class Paths(SearchedArms):
 
     def maximise(self, direction: Any) -> np.ndarray:
         arm, graph = np.empty(self.dim), self.menu(self.dim).shape
-        _longest(graph, self._vector("direction", direction), np.zeros(1, np.uint64), arm)
+        direction = checks.vector("direction", direction, self.dim)
+        _longest(graph, direction, np.zeros(1, np.uint64), arm)
         return arm
 
     def route(self, arm: Any) -> list[Any]:

@@ -10,7 +10,7 @@ from scipy.special import stdtrit
 
 import plinucb as pl
 from plinucb import checks
-from plinucb.related import guards, tuning
+from plinucb.related import tuning
 from plinucb.related.structures import ARRIVALS, STRUCTURES, structured_problems
 
 BASELINE, UNTUNED = "IND-LinUCB", "AdaptiveLinUCB, untuned"
@@ -20,8 +20,8 @@ def tuned_policies(
     structure: str, arrivals: str = "uniform", path: str | Path = tuning.STORED
 ) -> dict[str, pl.Policy]:
     """Every entrant at its stored settings for one family, and ``AdaptiveLinUCB()`` as it comes."""
-    guards.check_choice("structure", structure, STRUCTURES)
-    guards.check_choice("arrivals", arrivals, ARRIVALS)
+    checks.choice("structure", structure, STRUCTURES)
+    checks.choice("arrivals", arrivals, ARRIVALS)
     settings, policies = tuning.stored_settings(path)[arrivals][structure], {}
     for label in tuning.ENTRANTS:
         policies[label] = tuning.policy(label, structure, settings[label])

@@ -1,8 +1,4 @@
-"""Checks on the surveyed methods' sizes and options."""
-
-import reprlib
-from collections.abc import Collection
-from typing import Any
+"""Checks on the surveyed methods' sizes."""
 
 from plinucb.layout import Layout
 
@@ -19,9 +15,3 @@ def check_memory(name: str, layout: Layout, n_bytes: float, limit: float, advice
             f"n_contexts={layout.n_contexts:,} with dim={layout.dim:,} is too large for {name}: "
             f"it would take {n_bytes / 1e6:,.0f} MB, and the limit is {limit / 1e6:,.0f} MB{advice}"
         )
-
-
-def check_choice(name: str, value: Any, known: Collection[str]) -> None:
-    """Refuse anything but one of the ``known`` words."""
-    if not isinstance(value, str) or value not in known:
-        raise ValueError(f"{name} must be one of {list(known)}, not {reprlib.repr(value)}")

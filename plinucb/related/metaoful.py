@@ -5,13 +5,13 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from plinucb import ridge
+from plinucb import checks, ridge
 from plinucb.compiled import compiled, kernel
 from plinucb.layout import Layout
 from plinucb.offer import Offer
 from plinucb.policies.base import RidgePolicy
 from plinucb.radius import RadiusTerms
-from plinucb.related import factors, guards
+from plinucb.related import factors
 
 BIASES = ("average", "pooled")
 
@@ -91,7 +91,7 @@ class MetaOFUL(RidgePolicy):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        guards.check_choice("bias", self.bias, BIASES)
+        checks.choice("bias", self.bias, BIASES)
 
     def initial_state(self, layout: Layout) -> MetaOFULState:
         n, d = layout.n_contexts, layout.dim

@@ -9,7 +9,7 @@ from plinucb import checks, draws, ridge
 from plinucb.compiled import compiled, kernel
 from plinucb.layout import Layout
 from plinucb.offer import Offer
-from plinucb.related import common_mean, factors, guards
+from plinucb.related import common_mean, factors
 from plinucb.related.common_mean import HierarchicalPolicy, Hierarchy
 
 PRIORS = ("sampled", "empirical")
@@ -113,7 +113,7 @@ class MetaTS(HierarchicalPolicy):
     def __post_init__(self) -> None:
         super().__post_init__()
         checks.flag("redraw", self.redraw)
-        guards.check_choice("prior", self.prior, PRIORS)
+        checks.choice("prior", self.prior, PRIORS)
 
     def initial_state(self, layout: Layout) -> MetaTSState:
         n, d = layout.n_contexts, layout.dim

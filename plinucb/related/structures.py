@@ -8,7 +8,7 @@ import numpy as np
 from plinucb import checks
 from plinucb.families import LEADER_SHARE
 from plinucb.problems import Problem, hypercube, long_tail, portable
-from plinucb.related import graphs, guards
+from plinucb.related import graphs
 
 N_CONTEXTS, DIM, N_GLOBAL = 20, 5, 2
 CUBE = hypercube(DIM)
@@ -122,8 +122,8 @@ def structured_problems(
             have global coordinates.
         arrivals: ``"uniform"``, or ``"long tail"``, where context 0 has 90% of the rounds.
     """
-    guards.check_choice("structure", structure, _RECIPES)
-    guards.check_choice("arrivals", arrivals, ARRIVALS)
+    checks.choice("structure", structure, _RECIPES)
+    checks.choice("arrivals", arrivals, ARRIVALS)
     n = checks.integer("n_contexts", n_contexts, N_CLUSTERS, 2000)
     checks.integer("seed", seed)
     draw, k, arms = _RECIPES[structure]
