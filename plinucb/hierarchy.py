@@ -13,6 +13,7 @@ import numpy as np
 from plinucb import lanes, ridge
 from plinucb.compiled import kernel, routine
 from plinucb.lanes import WIDTH
+from plinucb.offer import Offer
 from plinucb.unroll import short
 
 DIFFUSE = 1e120
@@ -160,10 +161,23 @@ def observe(sums: Sums, model: Model, context: int, arm: np.ndarray, reward: flo
 
 
 @kernel
-def sweep(model: Model, slot: int, work: np.ndarray) -> Any:
+def _sweep(own: np.ndarray, shared: np.ndarray, work: np.ndarray) -> Any:
     """Variances of 32 linear functions of [mu, theta_i]. Minus their means end in ``work[0]``."""
-    variance = ridge.sweep(model.local[slot], work, work, len(model.shared) - 1)
-    return variance + ridge.sweep(model.shared, work, work, 0)
+    variance = ridge.sweep(own, work, work, len(shared) - 1)
+    return variance + ridge.sweep(shared, work, work, 0)
+
+
+@kernel
+def upper_bounds(own: np.ndarray, shared: np.ndarray, radius: float, offer: Offer) -> None:
+    """Score every arm, as ``ridge.upper_bounds`` does, with zeros in the place of mu."""
+    dim, work = len(shared) - 1, offer.work
+    for b in range(len(offer.blocks)):
+        lanes.store(work, 0, lanes.full(0.0))
+        for j in range(1, dim + 1):
+            lanes.store(work, j * WIDTH, lanes.full(0.0))
+            lanes.store(work, (dim + j) * WIDTH, lanes.load(offer.blocks[b], j * WIDTH))
+        variance = _sweep(own, shared, work)
+        lanes.store(offer.scores, b * WIDTH, radius * lanes.sqrt(variance) - lanes.load(work, 0))
 
 
 @short
@@ -176,9 +190,8 @@ def sweep_units(model: Model, slot: int, first: int, weight: float, work: np.nda
         lanes.store(work, i * WIDTH, lanes.full(0.0))
     for j in range(first, last):
         work[1 + j, j - first], work[1 + dim + j, j - first] = weight, 1.0
-    # The rows of later coordinates would meet only zeros.
-    variance = ridge.sweep(model.local[slot, : 1 + dim + last], work, work, dim)
-    lanes.store(work, (2 * dim + 1) * WIDTH, variance + ridge.sweep(model.shared, work, work, 0))
+    own = model.local[slot, : 1 + dim + last]  # the later rows would meet only zeros
+    lanes.store(work, (2 * dim + 1) * WIDTH, _sweep(own, model.shared, work))
 
 
 @short

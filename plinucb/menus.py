@@ -11,7 +11,7 @@ from plinucb import checks, lanes
 from plinucb.compiled import compiled, kernel
 from plinucb.lanes import WIDTH, aligned
 from plinucb.layout import copy_into
-from plinucb.offer import GUESSES, Offer, best_arm_given, lay_out
+from plinucb.offer import GUESSES, Offer, best_arm_given, block_means, lay_out
 from plinucb.unroll import short
 
 LONGEST_STRETCH = 8192
@@ -115,9 +115,7 @@ def _best_means(menu: Listed, theta: np.ndarray, contexts: np.ndarray, best: np.
         s, best[t] = menu.offered[t], -np.inf
         left = menu.starts[s + 1, 0] - menu.starts[s, 0]
         for b in range(menu.starts[s, 1], menu.starts[s + 1, 1]):
-            means = lanes.full(0.0)
-            for j in range(theta.shape[1]):
-                means += theta[contexts[t], j] * lanes.load(menu.blocks[b], (1 + j) * WIDTH)
+            means = block_means(theta[contexts[t]], menu.blocks[b])
             best[t] = max(best[t], lanes.largest(lanes.head(means, left)))
             left -= WIDTH
 

@@ -1,6 +1,6 @@
 """One round's arms, as a policy sees them, and the rule that picks among their scores."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -69,6 +69,15 @@ def lay_out(given: np.ndarray, arms: np.ndarray, blocks: np.ndarray) -> bool:
             for lane in range(len(rows)):
                 block[1 + j, lane] = rows[lane, j]
     return within
+
+
+@kernel
+def block_means(theta: np.ndarray, block: np.ndarray) -> Any:
+    """theta' a for the 32 arms of a block, summed in the order of the coordinates."""
+    means = lanes.full(0.0)
+    for j in range(len(theta)):
+        means += theta[j] * lanes.load(block, (1 + j) * WIDTH)
+    return means
 
 
 @kernel

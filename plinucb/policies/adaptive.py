@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from plinucb import checks, hierarchy, hierarchy_fit, lanes, ridge
+from plinucb import checks, hierarchy, hierarchy_fit, ridge
 from plinucb.agent import Agent
 from plinucb.compiled import compiled, kernel, routine
 from plinucb.fold import folds_safely, score_many
@@ -23,7 +23,6 @@ from plinucb.hierarchy import (
     observe,
     rebuild,
 )
-from plinucb.lanes import WIDTH
 from plinucb.layout import LARGEST_MODEL, Layout
 from plinucb.offer import Offer
 from plinucb.policies.base import Policy
@@ -106,18 +105,12 @@ class AdaptiveState(NamedTuple):
 
     def score(self, context: int, offer: Offer) -> None:
         """The posterior mean of each arm's reward, plus a radius times its standard deviation."""
-        dim, count, work = len(self.ratios), self.sums.counts[context], offer.work
-        alpha = self.ellipsoid(context).radius
-        if len(offer.arms) > 128 + dim and folds_safely(self.sums, self.model):
-            score_many(self.model, 1 + context if count else 0, alpha, offer)
-            return
-        for b in range(len(offer.blocks)):
-            lanes.store(work, 0, lanes.full(0.0))
-            for j in range(1, dim + 1):
-                lanes.store(work, j * WIDTH, lanes.full(0.0))
-                lanes.store(work, (dim + j) * WIDTH, lanes.load(offer.blocks[b], j * WIDTH))
-            variance = hierarchy.sweep(self.model, 1 + context if count else 0, work)
-            lanes.store(offer.scores, b * WIDTH, alpha * lanes.sqrt(variance) - lanes.load(work, 0))
+        posterior = self.ellipsoid(context)
+        if len(offer.arms) > 128 + len(self.ratios) and folds_safely(self.sums, self.model):
+            slot = 1 + context if self.sums.counts[context] else 0
+            score_many(self.model, slot, posterior.radius, offer)
+        else:
+            hierarchy.upper_bounds(posterior.own, posterior.shared, posterior.radius, offer)
 
     def ellipsoid(self, context: int) -> ridge.Ellipsoid:
         """The posterior behind ``score``, for arms that are not listed. No arm touches mu."""

@@ -12,7 +12,7 @@ from plinucb.offer import Offer
 from plinucb.problems import Problem
 from plinucb.radius import RadiusTerms
 from plinucb.related import clusters, factors, guards
-from plinucb.related.clusters import ClusterPolicy, Members
+from plinucb.related.clusters import DisjointClusters, Members
 
 
 @compiled
@@ -57,7 +57,7 @@ class CLUBState(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class CLUB(ClusterPolicy):
+class CLUB(DisjointClusters):
     """Online clustering of bandits (Gentile, Li and Zappella, 2014).
 
     The graph starts complete. An edge is cut for good when the two estimates lie further apart
@@ -101,12 +101,6 @@ class CLUB(ClusterPolicy):
         new.labels[:], new.n_clusters[0] = 0, 1
         new.counts[0] = clusters.pool(new.members, new.labels, 0, new.terms.ridge, new.models[0])
         return new
-
-    def peers(self, state: CLUBState, context: int, arm: np.ndarray) -> np.ndarray:
-        return state.labels == state.labels[context]
-
-    def factor(self, state: CLUBState, context: int) -> np.ndarray:
-        return state.models[state.labels[context]]
 
     def report(self, state: CLUBState, problem: Problem) -> dict[str, float]:
         return {"clusters": state.n_clusters[0]}

@@ -132,3 +132,14 @@ class ClusterPolicy(RidgePolicy):
     @abstractmethod
     def peers(self, state: Any, context: int, arm: np.ndarray) -> np.ndarray:
         """For each context, whether it is in this one's group for this arm."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class DisjointClusters(ClusterPolicy):
+    """Each context is in one cluster whatever the arm. A state has ``labels`` and ``models``."""
+
+    def peers(self, state: Any, context: int, arm: np.ndarray) -> np.ndarray:
+        return state.labels == state.labels[context]
+
+    def factor(self, state: Any, context: int) -> np.ndarray:
+        return state.models[state.labels[context]]

@@ -9,7 +9,7 @@ from plinucb.compiled import kernel, routine
 from plinucb.draws import normal
 from plinucb.lanes import WIDTH
 from plinucb.layout import Layout
-from plinucb.offer import Offer
+from plinucb.offer import Offer, block_means
 from plinucb.radius import RadiusTerms, radius_of
 
 
@@ -82,10 +82,7 @@ def radius_for(terms: RadiusTerms, factor: np.ndarray, count: int) -> float:
 def greedy(theta: np.ndarray, offer: Offer, scores: np.ndarray) -> None:
     """Write theta' a for every arm."""
     for b in range(len(offer.blocks)):
-        total = lanes.full(0.0)
-        for j in range(len(theta)):
-            total += theta[j] * lanes.load(offer.blocks[b], (j + 1) * WIDTH)
-        lanes.store(scores, b * WIDTH, total)
+        lanes.store(scores, b * WIDTH, block_means(theta, offer.blocks[b]))
 
 
 @kernel

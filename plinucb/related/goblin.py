@@ -6,9 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from plinucb import hierarchy, lanes, ridge
+from plinucb import hierarchy, ridge
 from plinucb.compiled import compiled, kernel
-from plinucb.lanes import WIDTH
 from plinucb.layout import Layout
 from plinucb.menus import dot
 from plinucb.offer import Offer
@@ -96,14 +95,7 @@ class CompleteGOBLinState(NamedTuple):
 
     def score(self, context: int, offer: Offer) -> None:
         """LinUCB's index for the arms, padded with zeros in the place of the common mean."""
-        d, work, alpha = len(self.model.shared) - 1, offer.work, _radius(self)
-        for b in range(len(offer.blocks)):
-            for j in range(d + 1):
-                lanes.store(work, j * WIDTH, lanes.full(0.0))
-            for j in range(1, d + 1):
-                lanes.store(work, (d + j) * WIDTH, lanes.load(offer.blocks[b], j * WIDTH))
-            variance = hierarchy.sweep(self.model, context, work)
-            lanes.store(offer.scores, b * WIDTH, alpha * lanes.sqrt(variance) - lanes.load(work, 0))
+        hierarchy.upper_bounds(self.model.local[context], self.model.shared, _radius(self), offer)
 
     def learn(self, context: int, arm: np.ndarray, reward: float) -> None:
         _count(self, common_mean.observe(self.model, context, arm, reward))

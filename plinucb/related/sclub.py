@@ -13,7 +13,7 @@ from plinucb.offer import Offer
 from plinucb.problems import Problem
 from plinucb.radius import RadiusTerms
 from plinucb.related import clusters, factors
-from plinucb.related.clusters import ClusterPolicy, Members
+from plinucb.related.clusters import DisjointClusters, Members
 
 SIZE, PULLS, CHECKED = range(3)
 
@@ -118,7 +118,7 @@ def _merge(state: SCLUBState, label: int, slack: float) -> None:
 
 
 @dataclass(frozen=True, kw_only=True)
-class SCLUB(ClusterPolicy):
+class SCLUB(DisjointClusters):
     """Set-based clustering of bandits (Li, Chen, Li and Leung, 2019).
 
     A context leaves its cluster when its estimate, or how often it arrives, differs from the
@@ -170,12 +170,6 @@ class SCLUB(ClusterPolicy):
         largest = new.labels[old:] = state.tallies[:, SIZE].argmax()
         new.tallies[largest, SIZE] += layout.n_contexts - old
         return new
-
-    def peers(self, state: SCLUBState, context: int, arm: np.ndarray) -> np.ndarray:
-        return state.labels == state.labels[context]
-
-    def factor(self, state: SCLUBState, context: int) -> np.ndarray:
-        return state.models[state.labels[context]]
 
     def report(self, state: SCLUBState, problem: Problem) -> dict[str, float]:
         return {"clusters": len(np.unique(state.labels))}
