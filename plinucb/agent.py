@@ -114,7 +114,7 @@ class Agent:
             self._checked_choice(context, arms)
         finally:
             self.random[:] = before
-        return self._desk.rows[0, : self._desk.size[0]].copy()
+        return self._desk.scores[: self._desk.size[0]].copy()
 
     def update(self, context: int, arm: Any, reward: float) -> None:
         """Learn from one pull. It may be of any arm, and may come late or out of order."""

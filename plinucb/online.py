@@ -14,15 +14,16 @@ REFUSED = -1
 
 
 class Desk(NamedTuple):
-    """Room for up to ``len(arms)`` arms.
+    """The arrays of an ``Offer`` of up to ``len(arms)`` arms.
 
-    ``rows`` holds an offer's ``scores``, ``notes`` and ``spare``. ``size`` is the number of arms
-    that the last call left here. ``padded`` takes the arm of an update.
+    ``size`` is the number of arms that the last call left here. ``padded`` takes an update's arm.
     """
 
     arms: np.ndarray
     blocks: np.ndarray
-    rows: np.ndarray
+    scores: np.ndarray
+    notes: np.ndarray
+    spare: np.ndarray
     work: np.ndarray
     size: np.ndarray
     padded: np.ndarray
@@ -31,10 +32,13 @@ class Desk(NamedTuple):
 def new_desk(n_arms: int, dim: int) -> Desk:
     """A desk for at least ``n_arms`` arms."""
     n_blocks = -(-n_arms // WIDTH)
+    rows = aligned(6, (n_blocks + 1) * WIDTH)
     return Desk(
         np.zeros((n_blocks * WIDTH, dim)),
         aligned(n_blocks, dim + 1, WIDTH),
-        aligned(6, (n_blocks + 1) * WIDTH),
+        rows[0],
+        rows[1],
+        rows[2:],
         aligned(2 * dim + 2, WIDTH),
         np.zeros(1, np.int64),
         np.zeros(dim),
@@ -62,13 +66,13 @@ def choose(pinned: Any, given_context: Any, given_arms: Any) -> int:
     n_arms, n_blocks = len(arms), (len(arms) + WIDTH - 1) // WIDTH
     if not 0 < n_arms <= len(desk.arms) or arms.strides != (8 * arms.shape[1], 8):
         return REFUSED
-    notes = desk.rows[1, : n_blocks * WIDTH + 1]
+    notes = desk.notes[: n_blocks * WIDTH + 1]
     offer = Offer(
         desk.arms[:n_arms],
         desk.blocks[:n_blocks],
-        desk.rows[0],
+        desk.scores,
         notes,
-        desk.rows[2:],
+        desk.spare,
         desk.work,
         random,
     )

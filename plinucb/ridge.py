@@ -95,7 +95,7 @@ def update(factor: np.ndarray, row: np.ndarray, arm: np.ndarray, reward: float) 
 
 @kernel
 def _less(part: Any, weight: float, known: Any, top: int) -> Any:
-    """part - weight * known. Along a long chain, two instructions wait less than a fused one."""
+    """part - weight * known. Only small factors fuse it: changing that would move seeded runs."""
     return lanes.subtract_product(part, weight, known) if top < 8 else part - weight * known
 
 

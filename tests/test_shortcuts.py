@@ -59,11 +59,11 @@ def test_a_guess_changes_neither_the_choice_nor_the_random_stream(n_arms):
     rng, desk = np.random.default_rng(n_arms), online.new_desk(n_arms, 1)
     values = [-np.inf, -2, -1, -1 + 1e-12, 0, 1, 1 + 1e-12, 1 + 1e-10, np.inf]
     for seed in range(500):
-        scores = rng.choice(values, len(desk.rows[0]), p=rng.dirichlet([0.2] * len(values)))
+        scores = rng.choice(values, len(desk.scores), p=rng.dirichlet([0.2] * len(values)))
         scores[rng.integers(n_arms)] = rng.choice(values)
         plain, guessed = (
             offer.Offer(
-                desk.arms[:n_arms], desk.blocks, scores, scores, desk.rows, desk.work, random
+                desk.arms[:n_arms], desk.blocks, scores, scores, desk.spare, desk.work, random
             )
             for random in (draws.stream(seed), draws.stream(seed))
         )
