@@ -50,7 +50,7 @@ class JointState(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class JointLinUCB(RidgePolicy):
-    """LinUCB on the stacked k + N (d - k) features. A round takes no longer when N is large.
+    """LinUCB on the stacked k + N (d - k) features. A round's work does not grow with N.
 
     It never splits: every reward improves the global estimate. The block algebra is that of hybrid
     LinUCB (Li, Chu, Langford and Schapire, 2010), whose private blocks belong to arms.
